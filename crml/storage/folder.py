@@ -7,7 +7,6 @@ go before the manifest that lists them does. Each file is renamed into place onc
 import contextlib
 import logging
 import os
-import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,13 +14,16 @@ from pathlib import Path
 import filelock
 
 from crml.errors import CrmlError
+from crml.outputs import PARTIAL, nearest_existing
+from crml.outputs import commit as commit
+from crml.outputs import partial_path as partial_path
+from crml.outputs import write_whole as write_whole
 from crml.storage.card import CARD, digest, is_untouched
 from crml.storage.manifest import MANIFEST, Manifest, Shard, read_manifest
 from crml.storage.shards import UNREADABLE, read_shard
 
 # `datasets` ignores names that start with a dot.
 _LOCK = ".crml-lock"
-_PARTIAL = ".crml-partial-"
 _CLUTTER = {".DS_Store", ".gitkeep", "lost+found"}
 _SPARE_BYTES = 2**20
 
@@ -40,9 +42,17 @@ def current_manifest(folder: Path) -> Manifest | None:
     return None
 
 
+def dataset_files(folder: str | os.PathLike[str] | None) -> list[Path]:
+    """Return the files that make up a dataset, to name them as inputs. Other files may be written beside them."""
+    if folder is None:
+        return []
+    path = Path(folder).expanduser()
+    return [path / name for name in (MANIFEST, CARD, *(shard.file for shard in read_manifest(path).shards))]
+
+
 def foreign_files(folder: Path) -> list[Path]:
     """Return a folder's content, less clutter and what a killed writer left."""
-    return [p for p in sorted(folder.iterdir()) if not (p.name in _CLUTTER or p.name.startswith((_LOCK, _PARTIAL)))]
+    return [p for p in sorted(folder.iterdir()) if not (p.name in _CLUTTER or p.name.startswith((_LOCK, PARTIAL)))]
 
 
 def check_continues(folder: Path, old: Manifest, new: Manifest) -> None:
@@ -88,18 +98,14 @@ def has_card(folder: Path, manifest: Manifest) -> bool:
     return card.startswith(b"---") and manifest.fingerprint.encode() in card
 
 
-def _nearest_existing(folder: Path) -> Path:
-    return next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-
-
 def check_capacity(folder: Path, total_bytes: int) -> None:
-    if total_bytes > shutil.disk_usage(_nearest_existing(folder)).total:
+    if total_bytes > shutil.disk_usage(nearest_existing(folder)).total:
         check_space(folder, total_bytes, [])
 
 
 def check_space(folder: Path, needed_bytes: int, freed: Sequence[Shard]) -> None:
-    files = [*(folder / shard.file for shard in freed), *folder.glob(_PARTIAL + "*")]
-    free = shutil.disk_usage(_nearest_existing(folder)).free + sum(p.stat().st_size for p in files if p.is_file())
+    files = [*(folder / shard.file for shard in freed), *folder.glob(PARTIAL + "*")]
+    free = shutil.disk_usage(nearest_existing(folder)).free + sum(p.stat().st_size for p in files if p.is_file())
     if (needed := needed_bytes * 1.02 + _SPARE_BYTES) > free:
         raise CrmlError(
             f"{folder} needs {size_text(needed)} but its disk has {size_text(free)} free; "
@@ -131,7 +137,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 def _remove_partial_files(folder: Path) -> None:
-    for path in folder.glob(_PARTIAL + "*"):
+    for path in folder.glob(PARTIAL + "*"):
         path.unlink()
 
 
@@ -144,22 +150,6 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise CrmlError(f"the folder {path.parent} is read-only; choose another")
-
-
-def partial_path(folder: Path) -> Path:
-    return folder / (_PARTIAL + secrets.token_hex(8))
-
-
-def commit(partial: Path, path: Path) -> None:
-    with partial.open("r+b") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    partial = partial_path(path.parent)
-    partial.write_bytes(content)
-    commit(partial, path)
 
 
 def record(folder: Path, manifest: Manifest, new_card: bytes, remove: Sequence[Shard]) -> None:
