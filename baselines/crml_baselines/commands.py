@@ -11,7 +11,7 @@ from crml.errors import hertz
 from crml_baselines.catalog import MODELS
 
 _MODELS = f"MODEL is one of {', '.join(MODELS)}."
-_device = click.option("--device", metavar="cpu|cuda|mps", help="[default: a GPU if there is one]")
+_device = click.option("--device", metavar="cpu|cuda|mps", help="[default: cuda if there is one, or else cpu]")
 
 
 @click.command(epilog=_MODELS)

@@ -1,33 +1,38 @@
 """Choosing the device and its precision, and running a model on it."""
 
-import platform
+import functools
 from collections.abc import Callable, Sequence
 
 import torch
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from crml.errors import CrmlError
 from crml.workers import Result, in_parallel, progress_bar
 
 
 def _available() -> list[str]:
+    """The first is the default. MPS has never been tried, so it comes after the CPU."""
     gpus = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
-    return [*["cuda"] * bool(gpus), *gpus, *["mps"] * torch.backends.mps.is_available(), "cpu"]
+    names = ["cuda", *gpus, "cpu"] if gpus else ["cpu"]
+    return [*names, "mps"] if torch.backends.mps.is_available() else names
 
 
 def choose_device(name: str | None) -> torch.device:
-    """Return the named device or, by default, a GPU if there is one."""
+    """Return the named device or, by default, CUDA if there is one and otherwise the CPU."""
     available = _available()
     if name is not None and str(name).lower() not in available:
         raise CrmlError(f"there is no device {name!r} here; choose from {', '.join(available)}")
     return torch.device(str(name or available[0]).lower())
 
 
+@functools.cache
 def half_type(device: torch.device) -> torch.dtype | None:
     """Return the 16-bit type that the device multiplies faster than float32, if any."""
     if device.type == "cpu":
-        return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if native else torch.float16
+        return torch.bfloat16 if get_host_cpu_features().get("avx512bf16") else None
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return None
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -40,8 +45,8 @@ def full_precision(device: torch.device) -> torch.autocast:
 
 def describe(device: torch.device) -> str:
     if device.type == "cpu":
-        name, threads = torch.cpu.get_capabilities().get("cpu_name") or platform.machine(), torch.get_num_threads()
-        return f"CPU ({name}, {threads} thread{'s' * (threads > 1)})"
+        threads = torch.get_num_threads()
+        return f"CPU ({get_host_cpu_name()}, {threads} {'threads' if threads > 1 else 'thread'})"
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "Apple GPU"
 
 

@@ -28,10 +28,13 @@ def _convolve(layer: nn.Conv2d, rows: Sequence[Tensor]) -> Tensor:
 
 
 class Classifier(nn.Module):
+    tap_basis: Tensor
+
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.first, self.second, self.third = nn.Linear(3, 256), nn.Conv2d(256, 256, (1, 3)), nn.Conv2d(256, 80, (2, 3))
         self.scale, self.dense = nn.BatchNorm1d(80, affine=False), nn.Linear(80, classes)
+        self.register_buffer("tap_basis", torch.tensor(_TAP_BASIS, dtype=torch.float32), persistent=False)
         nn.init.normal_(self.first.weight, std=0.6)
         for layer in (self.second, self.third):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
@@ -46,7 +49,7 @@ class Classifier(nn.Module):
     def outputs(self, pieces: Tensor, dropout: float = 0) -> Tensor:
         """(proposals, pieces, 2, samples) to (proposals, pieces, samples - 6, 80)."""
         with full_precision(pieces.device):
-            taps = pieces.unfold(3, 3, 1) @ pieces.new_tensor(_TAP_BASIS).T
+            taps = pieces.unfold(3, 3, 1) @ self.tap_basis.T
         maps = self._activate(self.first(taps), dropout)
         maps = self._activate(_convolve(self.second, [maps]), dropout)
         return self._activate(_convolve(self.third, maps.unbind(2)), dropout)

@@ -62,7 +62,7 @@ def judge_figures(verdict: Verdict, labels: Tensor, targets: Tensor) -> dict[str
     passed = is_real * ((overlap.detach() - 0.475) / 0.5).clamp(0, 1)
     losses = (
         functional.cross_entropy(verdict.logits, labels.clamp(min=0), reduction="none")
-        + 8 * torch.hypot(1 - overlap, overlap.new_tensor(0.02))
+        + 8 * torch.hypot(1 - overlap, torch.full_like(overlap, 0.02))
         + 0.5 * (verdict.center - center).abs()
         + 0.03 * torch.log1p((_miss(verdict.rate, rate) / 0.003) ** 2)
         + 0.3 * _miss(verdict.snr, snr.clamp(-2, HIGHEST_SNR)).abs()

@@ -87,7 +87,7 @@ class DescentRun:
         self._optimizer.zero_grad()
         self._scaler.scale(figures["loss"]).backward()
         self._scaler.unscale_(self._optimizer)
-        torch.nn.utils.clip_grad_norm_(self._stage.network.parameters(), _LARGEST_GRADIENT, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self._stage.network.parameters(), _LARGEST_GRADIENT)
         self._scaler.step(self._optimizer)
         self._scaler.update()
         self._means.add(figures, len(batch[0]))
@@ -96,7 +96,9 @@ class DescentRun:
         progress = self._progress
         torch.manual_seed(block.seed)
         self._stage.network.train()
-        batches = _batches([tensor.to(self._device) for tensor in block.examples], self._stage.batch_size)
+        # A blocking copy would wait for every step that is still queued on the GPU.
+        examples = [tensor.to(self._device, non_blocking=self._device.type == "cuda") for tensor in block.examples]
+        batches = _batches(examples, self._stage.batch_size)
         for k, batch in enumerate(batches):
             if len(batch[0]) > 1:  # Batch normalisation needs two.
                 self._step(batch, budget.used(progress.entries + block.entries * k / len(batches), seconds()))

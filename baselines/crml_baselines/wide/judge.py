@@ -38,7 +38,8 @@ class BurstJudge(nn.Module):
 
 def judge_figures(verdict: Verdict, labels: Tensor, moves: Tensor) -> dict[str, Tensor]:
     """`moves` take each box to the true one. A false box has the label -1."""
-    is_real, unit = (labels >= 0).float(), moves.new_tensor([0, 1, 0, 1])
+    is_real = (labels >= 0).float()
+    unit = torch.arange(4, device=moves.device) % 2  # The box itself: from 0 to 1 in frequency and in time.
     ours, theirs = (verdict.moves + unit).view(-1, 2, 2), (moves + unit).view(-1, 2, 2)
     shared = (
         (torch.minimum(ours[..., 1], theirs[..., 1]) - torch.maximum(ours[..., 0], theirs[..., 0])).clamp(min=0).prod(1)
