@@ -20,6 +20,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("crml.torch needs PyTorch; install it with 'pip install torch'", name="torch") from error
 
 IGNORED = -100  # The class number that PyTorch's losses skip.
+_SINGLE_PRECISION = {np.float64: np.float32, np.complex128: np.complex64}
 
 
 class GeneratedDataset(Dataset):
@@ -121,11 +122,16 @@ def _in_one_buffer(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
     return tensors
 
 
-def collate(rows: Entries | Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+def collate(
+    rows: Entries | Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]], *, keep_float64: bool = False
+) -> dict[str, Any]:
     """Return a batch of tensors, from the rows of a `GeneratedDataset`, of `crml.load` or of `datasets`.
 
     Per-signal columns have the shape (entries, most signals in the batch). They are padded with 0, or -100 for class
     labels, which PyTorch's losses ignore. `mask` is true for real signals. Text columns stay lists.
+
+    Real numbers become float32, and complex ones complex64, as a Mac's GPU takes nothing wider. `keep_float64` leaves
+    them as they are. Integers, such as ids, are always exact.
     """
     if not isinstance(rows, Entries):
         rows = _as_entries(
@@ -136,6 +142,8 @@ def collate(rows: Entries | Sequence[Mapping[str, Any]] | Mapping[str, Sequence[
     batch: dict[str, Any] = {"mask": mask} if rows.signals else {}
     for column in rows.columns:
         array = np.asarray(rows.arrays[column.name])
+        if not keep_float64 and array.dtype.type in _SINGLE_PRECISION:
+            array = array.astype(_SINGLE_PRECISION[array.dtype.type])
         if column.classes:
             array = np.where(array < 0, IGNORED, array)
         if column.per_signal:

@@ -53,6 +53,23 @@ def test_collate_pads_the_rows_of_every_source_alike(empty_fraction, tmp_path, l
         assert batch["data_id"] == expected["data_id"].tolist()
 
 
+@pytest.mark.parametrize("preset", ["crml23", "wide", "cwt12"])
+def test_a_batch_holds_no_float64_unless_asked_and_its_ids_are_exact(preset):
+    entries = GeneratedDataset(preset, entries=10**9)[[2**24 + 1, 10**9 - 1]]
+    for rows in (entries, [{**row, "own": np.ones(3, complex)} for row in entries]):
+        batch = collate(rows)
+        assert not {getattr(value, "dtype", None) for value in batch.values()} & {torch.float64, torch.complex128}
+        assert batch["id"].tolist() == [2**24 + 1, 10**9 - 1]
+        assert collate(rows, keep_float64=True)["sample_rate_hz"].dtype == torch.float64
+
+
+def test_frequencies_are_within_3e_8_of_the_sample_rate_or_else_exact():
+    entries = crml.simulate(entries=200)
+    rounded, kept = collate(entries), collate(entries, keep_float64=True)
+    np.testing.assert_array_equal(kept["center_hz"][kept["mask"]].numpy(), entries.signals["center_hz"], strict=True)
+    assert 0 < (rounded["center_hz"] - kept["center_hz"]).abs().max() < 3e-8 * 150e3
+
+
 def test_a_new_loader_for_each_epoch_is_fresh_too():
     dataset = GeneratedDataset(entries=4)
     assert [i for _ in range(3) for batch in dataset.loader(4) for i in batch["id"].tolist()] == list(range(12))
