@@ -59,7 +59,7 @@ class Model(nn.Module):
     limits: ClassVar[str] = ""  # For the card: where it gives wrong answers with no warning.
     # What it trains on by default: equal shares of these presets, each with these keys. They fix its kind of data.
     mixture: ClassVar[Mixture]
-    widest_preset: ClassVar[str]  # Arrays, whose recipe is unknown, get the shipped weights that suit this one.
+    widest_preset: ClassVar[str]  # The most varied data that it has shipped weights for.
     input_column: ClassVar[str] = "iq"
     class_tensors: ClassVar[tuple[str, ...]] = ()  # Those whose first axis is the classes.
 
@@ -82,6 +82,11 @@ class Model(nn.Module):
     def variant_for(cls, recipe: Recipe) -> str:
         """Return the name of the model that stands in for this one on a recipe's data."""
         return cls.name
+
+    @classmethod
+    def preset_for_arrays(cls, n_samples: int) -> str:
+        """Return the preset that arrays of this length are taken to be like."""
+        return cls.widest_preset
 
     def adapt(self, entries: Entries, recipe: Recipe) -> None:
         """Set what depends on the training data, from a few of its entries, before a run."""

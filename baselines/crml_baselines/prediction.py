@@ -3,14 +3,13 @@
 import logging
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from crml.errors import CrmlError
-from crml.recipes.selection import find_preset
+from crml.storage.folder import dataset_files
 from crml_baselines.boxes import Boxes, SceneModel
 from crml_baselines.catalog import find_model
 from crml_baselines.devices import choose_device, in_batches
@@ -89,19 +88,14 @@ def predict(
     if boxes is not None and not issubclass(model_type, SceneModel):
         raise CrmlError(f"{model_type.name} classifies whole entries, and takes no --boxes")
     path = None if weights is None else named_weights(model_type.name, weights)
+    trained_on = None if path is None else read_provenance(path).settings.read_recipe()
     if track is not None:
         questions = track_questions(model_type, track)
     elif data is not None:
         questions = folder_questions(model_type, data, split or "test")
     else:
-        like = (
-            find_preset(model_type.widest_preset).recipe
-            if path is None
-            else read_provenance(path).settings.read_recipe()
-        )
-        questions = array_questions(model_type, inputs, like, sample_rate_hz)
-    trained = model_type.variant_for(questions.recipe if path is None else read_provenance(path).settings.read_recipe())
-    model_type = find_model(trained)
+        questions = array_questions(model_type, inputs, trained_on, sample_rate_hz)
+    model_type = find_model(model_type.variant_for(questions.recipe if trained_on is None else trained_on))
     model_type.check_recipe(questions.recipe)
     path = path or suitable_weights(model_type, questions.recipe)
     loaded, provenance = load_model(model_type.name, path)
@@ -109,7 +103,7 @@ def predict(
         raise CrmlError(f"{path} does not suit {questions.name}: it was trained with {cause}")
     given = None if boxes is None else given_boxes(boxes, questions)
     if out is not None:
-        check_target(out := Path(out).expanduser(), overwrite=overwrite)
+        out = check_target(out, inputs=[path, boxes, *dataset_files(data)], overwrite=overwrite)
     logging.getLogger("crml").info("Using the weights %s, trained on %s.", weights or path.stem, provenance)
     rows = answer(loaded.to(place), questions, given, progress=inputs is None if progress is None else progress)
     if out is not None:

@@ -1,12 +1,14 @@
 """Writing predictions."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 import pyarrow as pa
 
 from crml.errors import CrmlError
-from crml.storage.folder import check_writable, write_whole
+from crml.outputs import check_file, write_whole
 from crml_baselines.model import Columns
 
 
@@ -30,10 +32,12 @@ def _parquet(table: pa.Table, sink: pa.NativeFile) -> None:
 _WRITERS = {".csv": _csv, ".jsonl": _json_lines, ".parquet": _parquet}
 
 
-def check_target(path: Path, *, overwrite: bool) -> None:
-    if path.suffix.lower() not in _WRITERS or path.is_dir():
+def check_target(name: str | os.PathLike[str], *, inputs: Iterable[object], overwrite: bool) -> Path:
+    """Predictions do not say which program made them, so an existing file is replaced only with `overwrite`."""
+    path = check_file(name, inputs=inputs, overwrite=overwrite)
+    if path.suffix.lower() not in _WRITERS:
         raise CrmlError(f"cannot write predictions to {path}; name a file that ends in {', '.join(_WRITERS)}")
-    check_writable(path, overwrite=overwrite)
+    return path
 
 
 def write_rows(path: Path, rows: Columns) -> None:

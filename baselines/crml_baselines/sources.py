@@ -91,8 +91,8 @@ def _as_images(array: Any) -> NDArray:
     return array.astype(np.float32)
 
 
-def array_questions(model_type: type[Model], given: Any, recipe: Recipe, sample_rate_hz: Any) -> Questions:
-    """`recipe` stands in for whatever the arrays do not show."""
+def array_questions(model_type: type[Model], given: Any, recipe: Recipe | None, sample_rate_hz: Any) -> Questions:
+    """`recipe` stands in for whatever the arrays do not show. Without one, the model picks a preset by their length."""
     reads_images = model_type.input_column == "image"
     wanted = "images of shape (entries, rows, columns)"
     wanted = (
@@ -109,6 +109,8 @@ def array_questions(model_type: type[Model], given: Any, recipe: Recipe, sample_
     shape = (len(batch), 2, batch.shape[1]) if is_complex and batch.ndim == 2 else batch.shape
     if batch.ndim != 3 - is_complex or 0 in shape or (is_complex if reads_images else shape[1] != 2):
         raise CrmlError(f"{model_type.name} reads {wanted}, not {array.dtype} of shape {array.shape}")
+    if recipe is None:
+        recipe = find_preset(model_type.preset_for_arrays(shape[2])).recipe
     needs_rate = recipe.kind == "scenes"
     if needs_rate and not (isinstance(sample_rate_hz, numbers.Real) and 0 < float(sample_rate_hz) < math.inf):
         raise CrmlError(f"boxes are in Hz, so sample_rate_hz must be a number above 0, not {sample_rate_hz!r}")

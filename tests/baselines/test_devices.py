@@ -40,7 +40,7 @@ class ResultTypes(TorchDispatchMode):
 
 @pytest.mark.parametrize("weights", ["jdm", "lenet-cwt12", "sync", "sync-wide", "pulse"])
 def test_a_step_stays_on_its_device_and_needs_no_float64(weights, monkeypatch):
-    """Like MPS, the device "meta" has no foreach kernels. It also raises on a CPU tensor, or on reading a value back."""
+    """Like MPS, the device "meta" has no foreach kernels. It also raises on a CPU tensor, or on reading a value."""
     model, _ = load_model(weights.removesuffix("-cwt12"), FOLDER / f"{weights}.safetensors")
     entries, device = crml.simulate(model.widest_preset, entries=4), torch.device("meta")
     batches = [stage.prepare(entries, np.random.default_rng(0)) for stage in model.stages()]

@@ -5,7 +5,9 @@ import torch
 
 import crml
 from crml.scoring.truth import track_truth
-from tests.helpers import complex_of
+from crml_baselines.catalog import MODELS, find_model
+from crml_baselines.shipped import shipped_weights
+from tests.helpers import complex_of, snapshot
 from tests.predictions import true_rows
 
 QUICK = "energy-tree"
@@ -26,6 +28,28 @@ def test_every_file_scores_as_the_returned_rows_do(scenes, suffix, tmp_path):
     assert crml.score(tmp_path / f"new/p.{suffix}", data=scenes) == crml.score(rows, data=scenes)
     with pytest.raises(crml.CrmlError, match="--overwrite"):
         crml.predict(QUICK, data=scenes, out=tmp_path / f"new/p.{suffix}")
+
+
+def test_the_output_is_never_an_input(tmp_path):
+    data, boxes, weights = make(tmp_path / "data", format="parquet"), tmp_path / "boxes.csv", tmp_path / "w.csv"
+    crml.predict(QUICK, data=data, out=boxes)
+    weights.write_bytes(shipped_weights(QUICK)[QUICK].read_bytes())
+    before = snapshot(data), boxes.read_bytes(), weights.read_bytes()
+    for out in (data / "../boxes.csv", weights, next(data.glob("*.parquet"))):
+        with pytest.raises(crml.CrmlError, match="is an input"):
+            crml.predict(QUICK, data=data, boxes=boxes, weights=weights, out=out, overwrite=True)
+    assert (snapshot(data), boxes.read_bytes(), weights.read_bytes()) == before
+
+
+@pytest.mark.parametrize(
+    ("model", "preset"), [*((name, find_model(name).widest_preset) for name in MODELS), ("sync", "wide")]
+)
+def test_an_array_gets_the_weights_that_its_folder_does(model, preset, tmp_path):
+    data = make(tmp_path, preset=preset, entries=2)
+    entries, expected = crml.load(data), crml.predict(model, data=data)
+    rows = crml.predict(model, entries[find_model(model).input_column], sample_rate_hz=entries["sample_rate_hz"][0])
+    assert len(rows["id"])
+    pd.testing.assert_frame_equal(pd.DataFrame(rows), pd.DataFrame(expected).drop(columns="data_id"))
 
 
 @pytest.mark.parametrize("model", [QUICK, "matched-svm", "jdm"])

@@ -168,6 +168,20 @@ def test_somebody_elses_folder_is_refused(tmp_path):
         train("lenet", tmp_path, overwrite=True)
 
 
+def test_a_run_replaces_neither_its_inputs_nor_the_users_card(images, tmp_path):
+    train("lenet", tmp_path / "run", data=images, epochs=1)
+    (tmp_path / "run/recipe.toml").write_text('preset = "cwt12"')
+    before = snapshot(tmp_path / "run")
+    for inputs in ({"data": images, "init": tmp_path / "run"}, {"recipe": [tmp_path / "run/recipe.toml"]}):
+        with pytest.raises(crml.CrmlError, match="is an input"):
+            train("lenet", tmp_path / "run", **inputs, epochs=1, overwrite=True)
+    assert train("lenet", tmp_path / "run", data=images, pause=1e-9, overwrite=True).weights is None
+    assert snapshot(tmp_path / "run").items() > before.items()
+    (tmp_path / "run/weights.safetensors").unlink()
+    with pytest.raises(crml.CrmlError, match=r"card\.md is already there"):
+        train("lenet", tmp_path / "run", data=images, pause=1e-9)
+
+
 def test_a_pickle_is_never_opened(tmp_path):
     class Trap:
         def __reduce__(self):

@@ -13,6 +13,7 @@ from torch import Tensor
 from crml.entries import Entries
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
+from crml.recipes.selection import find_preset
 from crml.scenes.keys import has_bursts, has_families
 from crml_baselines.baseband import unit_samples, without_dc
 from crml_baselines.boxes import Boxes, SceneModel, nearest, true_boxes
@@ -91,6 +92,10 @@ class Sync(SceneModel):
     @classmethod
     def variant_for(cls, recipe: Recipe) -> str:
         return "sync-wide" if has_bursts(recipe) or has_families(recipe) else cls.name
+
+    @classmethod
+    def preset_for_arrays(cls, n_samples: int) -> str:
+        return "wide" if n_samples == find_preset("wide").recipe["n_samples"] else cls.widest_preset
 
     def evidence(self, iq: NDArray[np.float32], given: Boxes | None = None) -> tuple[Boxes, Tensor]:
         samples = without_dc(unit_samples(iq))

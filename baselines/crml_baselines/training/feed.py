@@ -89,6 +89,12 @@ class Feed:
         return self._generate("validation", 0, count)
 
 
+def recipe_files(recipe: RecipeFile | Sequence[RecipeFile] | None) -> list[Any]:
+    if recipe is None:
+        return []
+    return list(recipe) if isinstance(recipe, list | tuple) else [recipe]
+
+
 def fresh_feed(
     model_type: type[Model],
     seed: int,
@@ -97,7 +103,7 @@ def fresh_feed(
     keys: Mapping[str, Any] | None = None,
 ) -> Feed:
     """Without a preset or a recipe, the model's own mixture. `keys` change every part."""
-    files: list[Any] = list(recipe) if isinstance(recipe, list | tuple) else [recipe] * (recipe is not None)
+    files = recipe_files(recipe)
     if preset is None and not files:
         chosen = [select_recipe(name, None, own) for name, own in model_type.mixture]
         chosen = [(base, values.with_keys(keys or {})) for base, values in chosen]

@@ -7,7 +7,8 @@ import msgspec
 from torch import Tensor
 
 from crml.errors import CrmlError
-from crml.storage.folder import foreign_files, write_whole
+from crml.outputs import check_file, write_whole
+from crml.storage.folder import foreign_files
 from crml_baselines.card import model_card
 from crml_baselines.model import Model
 from crml_baselines.provenance import Provenance
@@ -24,12 +25,12 @@ _SETTINGS = {
 }
 
 
-def check_is_free(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise CrmlError(f"{folder} is a file, not a folder; choose another --out")
+def check_is_free(folder: Path, *, overwrite: bool) -> None:
     is_ours = (folder / CHECKPOINT).exists() or (folder / WEIGHTS).exists()
     if folder.exists() and not is_ours and (others := foreign_files(folder)):
         raise CrmlError(f"{folder} holds {others[0].name!r} and is not a training run; choose an empty or a new folder")
+    # A run writes its card after its weights, so one that is there without them is the user's.
+    check_file(folder / CARD, overwrite=overwrite, is_ours=lambda _: (folder / WEIGHTS).exists())
 
 
 def earlier_run(folder: Path, wanted: Provenance, *, overwrite: bool) -> Provenance | None:

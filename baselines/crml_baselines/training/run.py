@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from crml.errors import CrmlError
+from crml.outputs import check_folder
 from crml.recipes.selection import RecipeFile
 from crml.source import check_seed
 from crml.storage.folder import sole_writer
@@ -24,7 +25,7 @@ from crml_baselines.model import Fit, Model
 from crml_baselines.provenance import Data, Progress, Provenance, Settings
 from crml_baselines.shipped import named_weights
 from crml_baselines.training import folder as run_folder
-from crml_baselines.training.feed import Feed, folder_feed, fresh_feed
+from crml_baselines.training.feed import Feed, folder_feed, fresh_feed, recipe_files
 from crml_baselines.training.stages import run_stages
 from crml_baselines.weight_files import WEIGHTS, load_model
 
@@ -91,7 +92,7 @@ def train_on(
         init_sha256=None if init is None else hashlib.sha256(init.read_bytes()).hexdigest(),
     )
     provenance = Provenance(settings=settings, minutes=minutes, classes=list(feed.recipe["classes"]))
-    run_folder.check_is_free(folder)
+    run_folder.check_is_free(folder, overwrite=overwrite)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed % 2**64)
         model = model_type(provenance.classes)
@@ -156,15 +157,16 @@ def train(
         feed = folder_feed(data, model_type, seed)
     model_type = find_model(model_type.variant_for(feed.recipe))
     model_type.check_recipe(feed.recipe)
+    start = None if init is None else named_weights(model_type.name, init)
     return train_on(
         model_type,
         feed,
-        Path(out).expanduser(),
+        check_folder(out, inputs=[data, start, *recipe_files(recipe)]),
         seed=seed,
         epochs=_positive(epochs, "epochs"),
         minutes=_positive(minutes, "minutes"),
         pause=_positive(pause, "pause"),
-        init=None if init is None else named_weights(model_type.name, init),
+        init=start,
         device=device,
         overwrite=overwrite,
         progress=progress,
