@@ -8,6 +8,7 @@ import sys
 import click
 
 from crml.cli import benchmark, datasets, exporting, importing
+from crml.cli.options import refuse_repeated_options
 from crml.errors import CrmlError
 from crml.lazy import added
 
@@ -22,6 +23,14 @@ class _Commands(click.Group):
         if name not in self.commands and name in added("crml.commands"):
             self.add_command(added("crml.commands")[name].load(), name)
         return self.commands.get(name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            refuse_repeated_options(command, arguments, ctx)
+        return name, command, arguments
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -4,10 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import matplotlib.image
 import pytest
 
 import crml
+from crml.cli import commands
 
 
 def test_generate_verify_and_show(run, tmp_path):
@@ -50,6 +52,7 @@ def test_show_draws_each_box_where_its_label_says(keys, tmp_path):
         ("generate --preset crml", "did you mean 'crml23'"),
         ("generate --recipe absent.toml", "absent.toml"),
         ("generate --recipe a.toml --preset crml23", "not both"),
+        ("generate --recipe a.toml --recipe=b.toml", "--recipe is given 2 times"),
         ("verify absent", "no such folder"),
         ("show .", "manifest.json"),
     ],
@@ -91,3 +94,15 @@ def test_kernels_are_compiled_once_and_again_when_a_callee_changes(tmp_path):
 def test_the_closing_line_never_names_a_builder_of_datasets(run, tmp_path):
     made = run("generate", "--entries", 5, "--out", "parquet")
     assert f"load_dataset({(tmp_path / 'parquet').resolve().as_posix()!r})" in made.stdout
+
+
+def test_no_option_of_any_command_drops_a_repeated_value():
+    context, refused = click.Context(commands), set()
+    for name in commands.list_commands(context):
+        for option in commands.get_command(context, name).params:
+            if isinstance(option, click.Option) and not option.is_flag and not option.multiple:
+                with pytest.raises(click.UsageError, match=f"{option.opts[0]} is given 2 times"):
+                    commands([name, option.opts[0], "1", f"{option.opts[0]}=2"], standalone_mode=False)
+                refused.add((name, option.opts[0]))
+    assert {("generate", "--recipe"), ("predict", "--weights")} <= refused
+    assert ("train", "--recipe") not in refused
