@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 
 from crml.entries import Entries, concatenate
 from crml.kinds import all_kinds
+from crml.pictures import check_picture
+from crml.storage.folder import dataset_files
 from crml.storage.reader import choose_split, finished_manifest, read_whole_shard
 
 MAX_BYTES = 2**28  # The statistics come from a split's first shards, up to this size. Its entries are all alike.
@@ -20,10 +22,7 @@ class Shown:
 
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
-    """Save as PNG, unless the name asks for PDF, SVG or JPEG."""
-    suffix = Path(path).suffix[1:].lower()
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, format=suffix if suffix in ("pdf", "svg", "jpg") else "png", dpi=100)
+    check_picture(path, "detect", overwrite=True).save(figure)
 
 
 def show(
@@ -32,12 +31,17 @@ def show(
     split: str | None = None,
     png: str | os.PathLike[str] | None = None,
     figure: Figure | None = None,
+    overwrite: bool = False,
 ) -> Shown:
-    """Draw a split's first entries and its statistics, on `figure` if one is given, and save them to `png`."""
+    """Draw a split's first entries and its statistics, on `figure` if one is given, and save them to `png`.
+
+    Without `overwrite`, that replaces only an earlier picture of `show`.
+    """
     path = Path(folder).expanduser()
     manifest = finished_manifest(path)
     manifest.check_has_labels()
     name = choose_split(path, manifest, split)
+    picture = None if png is None else check_picture(png, "show", inputs=dataset_files(path), overwrite=overwrite)
     parts: list[Entries] = []
     read = 0
     for shard in manifest.splits[name].shards:
@@ -49,7 +53,7 @@ def show(
     figure = Figure() if figure is None else figure
     figure.set_layout_engine("constrained")
     statistics = all_kinds()[manifest.kind].plot(figure, entries)
-    if png is not None:
-        save_figure(figure, png)
+    if picture:
+        picture.save(figure)
     sizes = ", ".join(f"{name} {split.entries:,}" for name, split in manifest.splits.items())
     return Shown(figure, f"entries: {sizes}\nIn the first {len(entries):,} of {name}:\n{statistics}")

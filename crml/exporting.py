@@ -7,7 +7,9 @@ from pathlib import Path
 
 from crml.errors import CrmlError, match_name
 from crml.exchange.target import Job, Writer, write_export
-from crml.storage.reader import check_whole, choose_split, finished_manifest, read_whole_shard
+from crml.outputs import check_folder
+from crml.storage.folder import dataset_files
+from crml.storage.reader import check_whole, choose_split, finished_manifest, read_checked_shard
 from crml.storage.writer import Written
 from crml.workers import check_jobs
 
@@ -34,21 +36,18 @@ def export(
     "blind" keeps only the inputs of one split, by default `test`, shuffled under opaque ids that `score` maps back.
     """
     to = match_name(to, [*_WRITERS, "blind"], "export format")
-    path, target = Path(folder).expanduser(), Path(out).expanduser()
+    path = Path(folder).expanduser()
     manifest = finished_manifest(path)
     manifest.check_has_labels()
-    if target.resolve() == path.resolve():
-        raise CrmlError(f"the export would replace {path}, which holds the only labels; choose another --out")
+    target = check_folder(out, inputs=[path, *dataset_files(path)])
     if image_size is not None and to not in ("coco", "yolo"):
         raise CrmlError(f"--image-size is for coco and yolo, not for {to}")
     names = [choose_split(path, manifest, split or "test")] if split or to == "blind" else list(manifest.splits)
-    for name in names:  # Before an old export is replaced.
+    for name in names:  # Before the work starts. Checksums are compared as the shards are read.
         for shard in manifest.splits[name].shards:
             check_whole(path, shard)
-    splits, some = (
-        {name: manifest.splits[name].entries for name in names},
-        read_whole_shard(path, manifest.shards[-1])[0],
-    )
+    splits = {name: manifest.splits[name].entries for name in names}
+    some = read_checked_shard(path, manifest.splits[names[-1]].shards[-1])[0]
     columns = tuple(replace(column, shape=some.arrays[column.name].shape[1:]) for column in some.columns)
     job = Job(path, manifest, splits, columns, target, image_size, check_jobs(jobs), progress)
     if to == "blind":

@@ -7,9 +7,11 @@ from pathlib import Path
 from crml.errors import CrmlError
 from crml.generation import generate
 from crml.kinds import DatasetKind, Preset, all_kinds
+from crml.outputs import check_folder, write_whole
+from crml.pictures import is_drawn_by
 from crml.source import Source
 from crml.storage.card import CARD, NEEDS, column_table, config_header, is_untouched, signed
-from crml.storage.folder import foreign_files, write_whole
+from crml.storage.folder import foreign_files
 from crml.storage.manifest import Manifest
 from crml.storage.plan import plan_dataset
 from crml.storage.splits import split_sizes
@@ -131,16 +133,18 @@ def release(out: str | os.PathLike[str] = "dist/hub", *, progress: bool = True) 
     """Build the Hub's repositories in `out`, about 7 GB, and return their folders. It resumes, and uploads nothing."""
     from crml.display import show
 
-    folders = {Path(out).expanduser() / f"crml-{name}": kind for name, kind in all_kinds().items()}
+    folders = {check_folder(Path(out, f"crml-{name}")): kind for name, kind in all_kinds().items()}
     for folder, kind in folders.items():
         ours = {CARD, *(name for preset in kind.presets for name in (preset.name, f"{preset.name}.png"))}
         others = [path.name for path in foreign_files(folder) if path.name not in ours] if folder.is_dir() else []
         others += [CARD] * ((folder / CARD).exists() and not is_untouched((folder / CARD).read_bytes()))
+        others += [path.name for path in folder.glob("*.png") if not is_drawn_by("show", path)]
         if others:
             raise CrmlError(f"{folder} holds {others[0]!r}, which crml did not write; move it, or choose another --out")
     for folder, kind in folders.items():
-        folder.mkdir(parents=True, exist_ok=True)
-        write_whole(folder / CARD, repository_card(kind))  # It names every shard, so half a folder does not load.
+        card = repository_card(kind)
+        if not (folder / CARD).exists():  # It names every shard, so half a folder does not load.
+            write_whole(folder / CARD, card)
         for preset in kind.presets:
             sizes, own = _sizes(preset), folder / preset.name
             generate(
@@ -148,4 +152,5 @@ def release(out: str | os.PathLike[str] = "dist/hub", *, progress: bool = True) 
             )
         for preset in _pictured(kind):
             show(folder / preset.name, png=folder / f"{preset.name}.png")
+        write_whole(folder / CARD, card)  # An earlier release keeps its card until now.
     return list(folders)

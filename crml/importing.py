@@ -18,6 +18,7 @@ from crml.entries import Entries
 from crml.errors import CrmlError, match_name
 from crml.exchange import from_mat, from_sigmf
 from crml.exchange.scenes import Found, Scene, Signal, class_names
+from crml.outputs import check_folder
 from crml.recipes.selection import find_preset
 from crml.scenes.columns import scene_columns
 from crml.scenes.keys import has_families
@@ -169,7 +170,7 @@ def import_(
     """
     origin, format = match_name(from_, _READERS, "import format"), match_name(format, FORMATS, "format")
     shares = parse_splits(splits or "test") if splits is None or isinstance(splits, str) else splits
-    path, folder = Path(source).expanduser(), Path(out).expanduser()
+    path, folder = Path(source).expanduser(), check_folder(out, inputs=[source])
     split_sizes(1, shares), current_manifest(folder)  # Their refusals come before the reading.
     if not path.exists():
         raise CrmlError(f"{path} is not there; name the source's folder or file")

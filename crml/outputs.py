@@ -4,25 +4,29 @@
 2. Without `overwrite`, it replaces only what crml wrote for the same purpose.
 3. Nothing old goes until the new is whole.
 
-Call `check_file` or `check_folder` before the work starts, and write through `whole_file` or `write_whole`.
-Pictures have both steps in `crml.pictures`.
+Call `check_file` or `check_folder` before the work starts, and write through `whole_file`, `write_whole` or
+`replace_content`. Pictures have both steps in `crml.pictures`.
 """
 
 import contextlib
+import logging
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from crml.errors import CrmlError
 
 PARTIAL = ".crml-partial-"  # `datasets` ignores names that start with a dot.
+STAGING = ".crml-new"  # Within a folder, where its new content waits.
 
 
 def _existing_paths(inputs: Iterable[object]) -> Iterator[Path]:
     """An input may also be None, an array, or a name such as that of shipped weights."""
-    paths = (os.path.expanduser(each) for each in inputs if isinstance(each, str | os.PathLike))
-    return (Path(path) for path in paths if os.path.exists(path))
+    paths = (Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike))
+    return (path for path in paths if path.exists())
 
 
 def nearest_existing(path: Path) -> Path:
@@ -58,7 +62,7 @@ def check_file(
 
 
 def check_folder(name: str | os.PathLike[str], *, inputs: Iterable[object] = ()) -> Path:
-    """Return the folder to write to, unless it is or holds one of `inputs`. Its own record says what crml may replace."""
+    """Return the folder to write to, unless it is or holds an input. Its own record says what crml may replace."""
     folder = Path(name).expanduser()
     if not (nearest := nearest_existing(folder)).is_dir():
         raise CrmlError(f"{nearest} is a file, not a folder; choose another --out")
@@ -99,3 +103,38 @@ def whole_file(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     with whole_file(path) as partial:
         partial.write_bytes(content)
+
+
+def discard_staging(folder: Path) -> None:
+    """Remove what is left of a replacement, such as one that was killed."""
+    shutil.rmtree(folder / STAGING, ignore_errors=True)
+
+
+def replace_content(
+    folder: Path, write: Callable[[Path], None], move_in: Callable[[Path], None], *, resumable: bool = False
+) -> None:
+    """Have `write` fill a hidden folder within `folder`, and only then `move_in` put that in the old content's place.
+
+    If writing fails, what it made is removed, unless it is `resumable`. Ctrl-C waits for the move to end.
+    """
+    staging = folder / STAGING
+    if not resumable:
+        discard_staging(folder)
+    staging.mkdir(exist_ok=True)
+    try:
+        write(staging)
+    except BaseException:
+        if resumable:
+            logging.getLogger("crml").warning(
+                "%s is as it was. The same command resumes from %s; delete that folder to give up.", folder, staging
+            )
+        else:
+            discard_staging(folder)
+        raise
+
+    def finish() -> None:
+        move_in(staging)
+        discard_staging(folder)
+
+    with ThreadPoolExecutor(1) as thread:  # Only the main thread is interrupted.
+        thread.submit(finish).result()

@@ -1,5 +1,6 @@
 """Saving a figure under the rule of `crml.outputs`. A picture's metadata names the command that drew it."""
 
+import functools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from crml.outputs import check_file, whole_file
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MARK = "drawn by crml "
 _SIGNATURES = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml", "jpg": b"\xff\xd8"}
 _METADATA_BYTES = 2**16  # It lies this near the start of a file or, in a PDF, the end.
 
@@ -29,17 +31,21 @@ class PictureFile:
             figure.savefig(partial, format=self.format, dpi=100, **marked)
 
 
+def _format(name: str | os.PathLike[str]) -> str:
+    suffix = Path(name).suffix[1:].lower().replace("jpeg", "jpg")
+    return suffix if suffix in _SIGNATURES else "png"
+
+
+def is_drawn_by(command: str, path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(_METADATA_BYTES)
+        file.seek(max(0, path.stat().st_size - _METADATA_BYTES))
+        return head.startswith(tuple(_SIGNATURES.values())) and (_MARK + command).encode() in head + file.read()
+
+
 def check_picture(
     name: str | os.PathLike[str], command: str, *, inputs: Iterable[object] = (), overwrite: bool
 ) -> PictureFile:
     """Return where `command`, such as "show", may save a picture. It is PNG, unless named as PDF, SVG or JPEG."""
-    suffix, mark = Path(name).suffix[1:].lower().replace("jpeg", "jpg"), f"drawn by crml {command}"
-    format = suffix if suffix in _SIGNATURES else "png"
-
-    def is_ours(path: Path) -> bool:
-        with path.open("rb") as file:
-            head = file.read(_METADATA_BYTES)
-            file.seek(max(0, path.stat().st_size - _METADATA_BYTES))
-            return head.startswith(_SIGNATURES[format]) and mark.encode() in head + file.read()
-
-    return PictureFile(check_file(name, inputs=inputs, overwrite=overwrite, is_ours=is_ours), format, mark)
+    path = check_file(name, inputs=inputs, overwrite=overwrite, is_ours=functools.partial(is_drawn_by, command))
+    return PictureFile(path, _format(name), _MARK + command)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import crml
 from benchmarks.baselines.plan import BASELINES, DATA, sha256_of, track_predictions
-from crml.display import save_figure
+from crml.pictures import check_picture
 from crml.recipes.selection import find_preset
 from crml.scoring.score import read_rows, score_rows
 from crml.scoring.truth import Truth
@@ -80,7 +80,7 @@ def draw(axes: Axes, xs: Sequence[float], curves: Mapping[str, Sequence[float]])
 
 def picture(figure: Figure, name: str, caption: str) -> str:
     """Save the figure, and return its Markdown."""
-    save_figure(figure, FOLDER / f"{name}.png")
+    check_picture(FOLDER / f"{name}.png", "experiments", overwrite=True).save(figure)
     return f"![{caption}]({name}.png)"
 
 

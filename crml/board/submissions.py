@@ -16,9 +16,9 @@ from crml.board.records import FOLDER, Record, read_records
 from crml.board.scores import with_scores
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
+from crml.outputs import check_file, whole_file, write_whole
 from crml.scoring.score import read_rows
 from crml.scoring.truth import Truth, track_truth
-from crml.storage.folder import write_whole
 from crml.storage.reader import finished_manifest
 
 MAX_KEPT_BYTES = 25_000_000
@@ -73,6 +73,10 @@ def submit(
     if path.exists() and not overwrite:
         taken = next(other.name for other in others if other.path == record.path)
         raise CrmlError(f"{path} already holds the row {taken!r}; choose another --name, or --overwrite to replace it")
+    row_file, kept_file = (
+        check_file(name, inputs=[predictions, weights], overwrite=overwrite)
+        for name in (path, path.with_suffix(".parquet"))
+    )
     if reused := [
         other for other in others if sealed and other.sealed_seed == record.sealed_seed and other.track != record.track
     ]:
@@ -97,11 +101,11 @@ def submit(
                 f"the predictions take {kept.tell() / 1e6:.0f} MB and the limit is 25; drop the lowest scores"
             )
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if weights is None:
-        write_whole(path.with_suffix(".parquet"), kept.getvalue())
-    else:
+    with whole_file(row_file) as partial:
+        partial.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+        if weights is None:
+            write_whole(kept_file, kept.getvalue())
+    if weights is not None:
         path.with_suffix(".parquet").unlink(missing_ok=True)
-    write_whole(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
     leaderboard(folder=root)
     return path

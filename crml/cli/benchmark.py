@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import crml
+from crml.cli.options import overwrite_png_option
 
 
 @click.command()
@@ -16,6 +17,7 @@ import crml
 @click.option("--by", metavar="COLUMN", multiple=True, help="Also group by this label; repeatable.")
 @click.option("--against", metavar="FILE", help="Also give the paired difference from these predictions.")
 @click.option("--png", metavar="FILE", help="Save plots of the scores.")
+@overwrite_png_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of tables.")
 def score(as_json: bool, **options: Any) -> None:
     """Score a CSV, JSON Lines or Parquet file of predictions."""

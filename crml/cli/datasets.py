@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import crml
-from crml.cli.options import format_option, jobs_option, loading_call
+from crml.cli.options import format_option, jobs_option, loading_call, overwrite_png_option
 
 
 @click.command()
@@ -52,10 +52,12 @@ def presets(name: str | None) -> None:
 @click.argument("folder", metavar="DIR")
 @click.option("--split", metavar="NAME", help="[default: the first]")
 @click.option("--png", metavar="FILE", help="Save the picture, instead of opening a window.")
-def show(folder: str, split: str | None, png: str | None) -> None:
+@overwrite_png_option
+def show(folder: str, split: str | None, png: str | None, overwrite: bool) -> None:
     """Draw entries with their labels, and print the dataset's statistics."""
     if png is not None:
-        click.echo(f"{crml.show(folder, split=split, png=png).statistics}\nSaved the picture as {png}")
+        shown = crml.show(folder, split=split, png=png, overwrite=overwrite)
+        click.echo(f"{shown.statistics}\nSaved the picture as {png}")
         return
     import matplotlib.pyplot as plt
 

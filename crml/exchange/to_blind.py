@@ -19,7 +19,7 @@ from crml.storage.card import column_table
 from crml.storage.folder import current_manifest
 from crml.storage.manifest import Manifest
 from crml.storage.plan import plan_split
-from crml.storage.reader import read_whole_shard
+from crml.storage.reader import read_checked_shard
 from crml.storage.shuffling import Shuffled
 from crml.storage.writer import Content, Written, write_folder
 
@@ -43,7 +43,7 @@ def write_blind(job: Job, *, overwrite: bool) -> Written:
     secret = blinding(manifest.read_seed(), manifest.splits[split].data_id, count)
     described = job.columns if manifest.imported_from else renderer_of(recipe).columns
     inputs = [column for column in described if column.holds_samples or column.name == "sample_rate_hz"]
-    parts = (batch for shard in manifest.splits[split].shards for batch in read_whole_shard(job.folder, shard))
+    parts = (batch for shard in manifest.splits[split].shards for batch in read_checked_shard(job.folder, shard))
     record = np.dtype([(column.name, column.array_dtype, column.shape) for column in inputs])
     shuffled = Shuffled(parts, record, secret.order, job.out)
     columns = [Column("id", "int64", "An opaque id."), *inputs]

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from crml.entries import Entries
 from crml.errors import CrmlError, whole_number
 from crml.exchange.target import Job, Writer
+from crml.outputs import whole_file, write_whole
 from crml.scenes.spectrum import spectrogram
-from crml.storage.folder import commit, partial_path, write_whole
 from crml.storage.png import encode_pngs
 from crml.waveforms.catalog import family_by_name
 
-_LEAST_PIXELS = 2  # Detectors' loaders drop a thinner box.
+# Ultralytics trains on a box only if its sides are over 2 pixels and their ratio is under 100.
+_MIN_SIDE_PIXELS = 2.1
+_MAX_ASPECT_RATIO = 99
+_STEPS = 2**16  # Edges lie on this many steps of the image. Their sums and halves are exact, even as float32.
 _RANGE_DB = 30, 70  # From black to white, at least and at most.
 _EXACT = ("center_hz", "bandwidth_hz", "start_sample", "stop_sample")
 
@@ -43,7 +46,7 @@ def _images(iq: NDArray[np.float32], size: int) -> NDArray[np.uint8]:
 
 
 def _boxes(entries: Entries, size: int) -> NDArray[np.float64]:
-    """Return each box's left, top, width and height, as shares of the image."""
+    """Return each box's left, top, width and height, as shares of the image. A thin box is widened."""
     signals, rate_hz, n_samples = (
         entries.signals,
         entries["sample_rate_hz"][entries.signal_rows],
@@ -55,7 +58,11 @@ def _boxes(entries: Entries, size: int) -> NDArray[np.float64]:
     sizes = np.column_stack(
         [(signals["stop_sample"] - signals["start_sample"]) / n_samples, signals["bandwidth_hz"] / rate_hz]
     )
-    low, high = (np.clip(middles + side * np.maximum(sizes, _LEAST_PIXELS / size) / 2, 0, 1) for side in (-1, 1))
+    low, high = (np.clip(middles + side * sizes / 2, 0, 1) for side in (-1, 1))
+    min_side = np.maximum((high - low).max(axis=1, keepdims=True) / _MAX_ASPECT_RATIO, _MIN_SIDE_PIXELS / size)
+    sizes = np.maximum(high - low, min_side)
+    low = np.clip((low + high - sizes) / 2, 0, 1 - sizes)  # At the border, a box grows inwards.
+    low, high = np.floor(low * _STEPS) / _STEPS, np.minimum(np.ceil((low + sizes) * _STEPS) / _STEPS, 1)
     return np.hstack([low, high - low])
 
 
@@ -79,7 +86,7 @@ def _coco_files(splits: Mapping[str, int]) -> Iterator[str]:
 
 def _coco_batch(job: Job, split: str, entries: Entries) -> list[dict[str, Any]]:
     _write_images(job, split, entries)
-    boxes = (_boxes(entries, _size(job)) * _size(job)).round(4).tolist()
+    boxes = (_boxes(entries, _size(job)) * _size(job)).tolist()
     labels = (entries["id"][entries.signal_rows], *(entries.signals[name] for name in ("modulation", *_EXACT)))
     return [
         {"image_id": entry_id, "category_id": label + 1, "bbox": box, "area": box[2] * box[3], "iscrowd": 0}
@@ -94,11 +101,10 @@ def _write_coco(job: Job) -> None:
     categories = [
         {"id": k + 1, "name": name, "supercategory": family_by_name(name)} for k, name in enumerate(_classes(job))
     ]
-    (job.out / "annotations").mkdir(exist_ok=True)
     for split, count in job.splits.items():
         (job.out / "images" / split).mkdir(parents=True, exist_ok=True)
         info = {"description": f"crml spectrograms, data_id {job.manifest.splits[split].data_id}"}
-        with (partial := partial_path(job.out)).open("wb") as file:
+        with whole_file(job.out / f"annotations/instances_{split}.json") as partial, partial.open("wb") as file:
             file.write(encode({"info": info, "licenses": [], "categories": categories})[:-1] + b',\n"images":[')
             for k in range(count):
                 file.write(
@@ -109,7 +115,6 @@ def _write_coco(job: Job) -> None:
             for k, box in enumerate(box for batch in batches for box in batch):
                 file.write(b",\n"[not k :] + encode({"id": k + 1, **box}))
             file.write(b"]}\n")
-        commit(partial, job.out / f"annotations/instances_{split}.json")
 
 
 def _yolo_files(splits: Mapping[str, int]) -> Iterator[str]:
@@ -121,7 +126,7 @@ def _yolo_files(splits: Mapping[str, int]) -> Iterator[str]:
 def _yolo_batch(job: Job, split: str, entries: Entries) -> None:
     _write_images(job, split, entries)
     boxes = zip(entries.signals["modulation"].tolist(), _boxes(entries, _size(job)).tolist(), strict=True)
-    lines = [f"{label} {x + w / 2:.6f} {y + h / 2:.6f} {w:.6f} {h:.6f}\n" for label, (x, y, w, h) in boxes]
+    lines = [f"{label} {x + w / 2} {y + h / 2} {w} {h}\n" for label, (x, y, w, h) in boxes]
     for entry_id, first, stop in zip(entries["id"].tolist(), entries.offsets, entries.offsets[1:], strict=False):
         (job.out / f"labels/{split}/{entry_id:09}.txt").write_bytes("".join(lines[first:stop]).encode())
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crml.columns import Column
 from crml.entries import Entries
 from crml.exchange.target import Job, Writer
-from crml.storage.folder import commit, partial_path
+from crml.outputs import whole_file
 
 
 @contextlib.contextmanager
@@ -72,9 +72,12 @@ def _write_split(job: Job, split: str, archive: zipfile.ZipFile, files: contextl
 
 def _write(job: Job) -> None:
     for split in job.splits:
-        with zipfile.ZipFile(partial := partial_path(job.out), "w") as archive, contextlib.ExitStack() as files:
+        with (
+            whole_file(job.out / f"{split}.npz") as partial,
+            zipfile.ZipFile(partial, "w") as archive,
+            contextlib.ExitStack() as files,
+        ):
             _write_split(job, split, archive, files)
-        commit(partial, job.out / f"{split}.npz")
 
 
 NPZ = Writer(

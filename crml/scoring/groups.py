@@ -11,12 +11,23 @@ from crml.entries import Entries
 from crml.errors import CrmlError, match_name
 
 MOST_GROUPS = 40
+NO_GROUP = -1  # For a missing value: NaN, an empty text or no class.
 
 
 class Grouping(NamedTuple):
     names: list[str]
     members: NDArray[np.int64]  # The group of each entry, or of each signal.
     per_signal: bool
+
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(self.names, np.bincount(self.members[self.members != NO_GROUP]).tolist(), strict=True))
+
+
+def _of_known(is_known: NDArray[np.bool_], names: list[str], members: NDArray[np.int64], per_signal: bool) -> Grouping:
+    """`members` are the groups of the known values alone."""
+    everyone = np.full(len(is_known), NO_GROUP)
+    everyone[is_known] = members
+    return Grouping(names, everyone, per_signal)
 
 
 def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -27,7 +38,7 @@ def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _binned(values: NDArray[np.float64]) -> tuple[list[str], NDArray[np.int64]]:
-    """Cut finite values into about ten bins of a round width. NaN and the infinities stay groups of their own."""
+    """Cut finite values into about ten bins of a round width. The infinities stay groups of their own."""
     finite = np.isfinite(values)
     tenth = np.ptp(values[finite]) / 10
     width = min(w for w in 10 ** np.floor(np.log10(tenth)) * np.array([1, 2, 5, 10]) if w >= tenth)
@@ -38,23 +49,13 @@ def _binned(values: NDArray[np.float64]) -> tuple[list[str], NDArray[np.int64]]:
 def group_by_edges(values: NDArray, edges: Sequence[float]) -> Grouping:
     """Return a group of signals for each stretch between the edges, and past both ends, that has any."""
     names = [f"under {edges[0]:g}", *(f"{a:g} to {b:g}" for a, b in itertools.pairwise(edges)), f"{edges[-1]:g} up"]
-    used, members = np.unique(np.searchsorted(edges, values, side="right") + np.isnan(values), return_inverse=True)
-    return Grouping([[*names, "nan"][k] for k in used], members, per_signal=True)
+    is_known = ~np.isnan(values)
+    used, members = np.unique(np.searchsorted(edges, values[is_known], side="right"), return_inverse=True)
+    return _of_known(is_known, [names[k] for k in used], members, per_signal=True)
 
 
-def group_by(labels: Entries, column: str) -> tuple[str, Grouping]:
-    """Return the column's name, and a group for each of its values or, where there are many, for each bin."""
-    name = match_name(column, labels.keys(), "label", " to group by")
-    values, per_signal = labels.arrays[name], name in labels.signals
+def _group_numbers(values: NDArray) -> tuple[list[str], NDArray[np.int64]]:
     distinct, members = np.unique(values, return_inverse=True)
-    if name in labels.classes:
-        return name, Grouping([labels.classes[name][k] if k >= 0 else "none" for k in distinct], members, per_signal)
-    if values.dtype.kind == "U":
-        if len(distinct) > MOST_GROUPS:
-            raise CrmlError(
-                f"{name} has {len(distinct):,} different texts; group by a label with at most {MOST_GROUPS}"
-            )
-        return name, Grouping([text or "none" for text in distinct.tolist()], members, per_signal)
     if len(distinct) > MOST_GROUPS:
         rounded = _rounded(values.astype(np.float64))
         distinct, members = np.unique(rounded, return_inverse=True)
@@ -62,6 +63,25 @@ def group_by(labels: Entries, column: str) -> tuple[str, Grouping]:
             np.abs(rounded - values), initial=0
         ) <= 0.1 * np.nanmin(np.diff(distinct), initial=np.inf)
         if len(distinct) == 1 or not is_clustered:
-            return name, Grouping(*_binned(values.astype(np.float64)), per_signal)
+            return _binned(values.astype(np.float64))
     digits = 7 if values.dtype == np.float32 else 12
-    return name, Grouping([f"{value:.{digits}g}" for value in distinct.tolist()], members, per_signal)
+    return [f"{value:.{digits}g}" for value in distinct.tolist()], members
+
+
+def group_by(labels: Entries, column: str) -> tuple[str, Grouping]:
+    """Return the column's name, and a group for each of its values or, where there are many, for each bin."""
+    name = match_name(column, labels.keys(), "label", " to group by")
+    values = labels.arrays[name]
+    if name in labels.classes:
+        is_known = values >= 0
+        distinct, members = np.unique(values[is_known], return_inverse=True)
+        names = [labels.classes[name][k] for k in distinct]
+    elif values.dtype.kind == "U":
+        is_known = values != ""
+        distinct, members = np.unique(values[is_known], return_inverse=True)
+        if len(names := distinct.tolist()) > MOST_GROUPS:
+            raise CrmlError(f"{name} has {len(names):,} different texts; group by a label with at most {MOST_GROUPS}")
+    else:
+        is_known = ~np.isnan(values)
+        names, members = _group_numbers(values[is_known])
+    return name, _of_known(is_known, names, members, per_signal=name in labels.signals)

@@ -1,12 +1,9 @@
 """Plots of a report: each breakdown with its intervals, and the confusion matrix."""
 
-import os
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crml.display import save_figure
 from crml.scoring.report import Report, tables_of
 
 
@@ -22,7 +19,7 @@ def _plot_table(axes: Axes, title: str, rows: dict) -> None:
         axes.vlines(range(len(rows)), lows, highs, color=color, linewidth=1.5 if column == "joint" else 3, alpha=0.7)
     step = -(-len(rows) // 14)
     axes.set_xticks(range(0, len(rows), step), list(rows)[::step], rotation=45 * (max(map(len, rows)) > 4), size=8)
-    axes.set(xlabel=title.removeprefix("by_"), ylabel="mAP" if column else "accuracy")
+    axes.set(xlabel=title.removeprefix("by_"), ylabel=("mAP" if title else "score") if column else "accuracy")
     axes.grid(alpha=0.3)
     if column:
         axes.legend()
@@ -32,11 +29,14 @@ def _has_values(rows: dict) -> bool:
     return any(value is not None for cells in rows.values() for value, _ in cells.values())
 
 
-def plot_report(report: Report, path: str | os.PathLike[str]) -> None:
+def plot_report(report: Report) -> Figure:
     panels = [(title, rows, False) for title, rows in tables_of(report).items() if title and _has_values(rows)]
+    panels = panels or [("", tables_of(report)[""], False)]
     if "against" in report:
-        panels.append(("by_snr_db", tables_of(report["against"])["by_snr_db"], True))
-    count = max(len(panels) + ("confusion" in report), 1)
+        differences = tables_of(report["against"])
+        title = "by_snr_db" if "by_snr_db" in differences else ""
+        panels.append((title, differences[title], True))
+    count = len(panels) + ("confusion" in report)
     shape = (-(-count // 3), min(count, 3))
     figure = Figure(figsize=(4.6 * shape[1], 4 * shape[0]), layout="constrained")
     for k, (title, rows, is_difference) in enumerate(panels):
@@ -54,4 +54,4 @@ def plot_report(report: Report, path: str | os.PathLike[str]) -> None:
         axes.set_yticks(range(len(names)), names, size=8)
         axes.set(xlabel="predicted", ylabel="true")
         axes.set_title("Shares of the entries that had a row", size=10)
-    save_figure(figure, path)
+    return figure

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
+from crml.pictures import check_picture
 from crml.randomness.stream import Draws, Stream
-from crml.scoring.groups import group_by, group_by_edges
+from crml.scoring.groups import NO_GROUP, group_by, group_by_edges
 from crml.scoring.predictions import Predictions
 from crml.scoring.report import Report
 from crml.scoring.scorer import Figures, Rows
 from crml.scoring.truth import Truth, folder_truth, track_truth
+from crml.storage.folder import dataset_files
 
 RESAMPLES = 200
 FEWEST_FOR_INTERVAL = 10  # Resampling a smaller group gives an interval that is far too narrow.
@@ -76,14 +78,17 @@ def score_rows(rows: Rows, truth: Truth, by: Sequence[str] = (), against: Rows |
     groupings, weights = dict(group_by(truth.labels, name) for name in ("snr_db", *by)), resample_weights(entries)
     if edges := truth.preset.inband_snr_edges_db:
         groupings["snr_db"] = group_by_edges(truth.labels.signals["inband_snr_db"], edges)
+    for name, grouping in groupings.items():
+        if unknown := np.count_nonzero(grouping.members == NO_GROUP):
+            counted = f"{unknown:,} of {len(grouping.members):,} {'signals' if grouping.per_signal else 'entries'}"
+            logging.getLogger("crml").info("%s have no %s, and are in none of its groups.", counted, name)
     figures = scorer.figures(rows, truth, groupings, weights)
-    sizes = {
-        f"by_{name}": dict(zip(g.names, np.bincount(g.members).tolist(), strict=True)) for name, g in groupings.items()
-    }
+    sizes = {f"by_{name}": grouping.sizes() for name, grouping in groupings.items()}
     for key, groups in sizes.items():
         for name in (name for name, size in groups.items() if size < FEWEST_FOR_INTERVAL):
             _each_figure(lambda values: values[1:].fill(np.nan), {name: figures[key][name]})
     report = Report(_summarise(figures), group_sizes=sizes)
+    report |= {key: {} for key, groups in sizes.items() if not groups}
     report |= {name: value for name, value in figures.items() if isinstance(value, list)}
     report |= {"data_id": truth.data_id, "entries": entries, "rows": len(rows["id"])}
     report["entries_without_rows"] = entries - len(np.unique(rows["id"]))
@@ -103,19 +108,23 @@ def score(
     by: str | Sequence[str] = (),
     against: Any = None,
     png: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Score predictions on a track, or on a split (by default `test`) of the folder `data`.
 
     `predictions` and `against` are each a file, a dict of columns, a list of rows or a DataFrame. The report is the
-    dict that `crml score --json` prints, and prints itself as tables.
+    dict that `crml score --json` prints, and prints itself as tables. Without `overwrite`, `png` replaces only an
+    earlier picture of `score`.
     """
     if (track is None) == (data is None) or (track is not None and split is not None):
         raise CrmlError("say what to score on: either --track NAME, or --data DIR with --split if it is not test")
+    inputs = [predictions, against, *dataset_files(data)]
+    picture = None if png is None else check_picture(png, "score", inputs=inputs, overwrite=overwrite)
     truth = track_truth(str(track)) if data is None else folder_truth(data, split or "test")
     rows, other = read_rows(predictions, truth)[1], None if against is None else read_rows(against, truth)[1]
     report = score_rows(rows, truth, [by] if isinstance(by, str) else by or (), other)
-    if png is not None:
+    if picture:
         from crml.scoring.plot import plot_report
 
-        plot_report(report, png)
+        picture.save(plot_report(report))
     return report

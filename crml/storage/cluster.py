@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import joblib
 
 from crml.errors import CrmlError
+from crml.outputs import partial_path
 from crml.source import Source
-from crml.storage.folder import partial_path
 from crml.storage.manifest import Manifest, Shard, recipe_from_json
 from crml.storage.writer import Placed, place_shard
 

@@ -1,7 +1,8 @@
 """The rules for writing to a dataset folder, which hold wherever a run is killed.
 
 The card comes first and names every planned shard, so `datasets` refuses the folder until all are there. Old shards
-go before the manifest that lists them does. Each file is renamed into place once it is whole and on the disk.
+go before the manifest that lists them does. Each file is renamed into place once it is whole and on the disk. A dataset
+that replaces another is written by these rules in a hidden folder, and moved in once it is finished.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ from pathlib import Path
 import filelock
 
 from crml.errors import CrmlError
-from crml.outputs import PARTIAL, nearest_existing
+from crml.outputs import PARTIAL, STAGING, nearest_existing
 from crml.outputs import commit as commit
 from crml.outputs import partial_path as partial_path
 from crml.outputs import write_whole as write_whole
@@ -52,7 +53,9 @@ def dataset_files(folder: str | os.PathLike[str] | None) -> list[Path]:
 
 def foreign_files(folder: Path) -> list[Path]:
     """Return a folder's content, less clutter and what a killed writer left."""
-    return [p for p in sorted(folder.iterdir()) if not (p.name in _CLUTTER or p.name.startswith((_LOCK, PARTIAL)))]
+    return [
+        p for p in sorted(folder.iterdir()) if not (p.name in _CLUTTER or p.name.startswith((_LOCK, PARTIAL, STAGING)))
+    ]
 
 
 def check_continues(folder: Path, old: Manifest, new: Manifest) -> None:
@@ -100,15 +103,16 @@ def has_card(folder: Path, manifest: Manifest) -> bool:
 
 def check_capacity(folder: Path, total_bytes: int) -> None:
     if total_bytes > shutil.disk_usage(nearest_existing(folder)).total:
-        check_space(folder, total_bytes, [])
+        check_space(folder, total_bytes)
 
 
-def check_space(folder: Path, needed_bytes: int, freed: Sequence[Shard]) -> None:
+def check_space(folder: Path, needed_bytes: int, freed: Sequence[Shard] = (), *, beside_old: bool = False) -> None:
     files = [*(folder / shard.file for shard in freed), *folder.glob(PARTIAL + "*")]
     free = shutil.disk_usage(nearest_existing(folder)).free + sum(p.stat().st_size for p in files if p.is_file())
     if (needed := needed_bytes * 1.02 + _SPARE_BYTES) > free:
+        beside = " beside its old content, which stays until the new is whole," if beside_old else ""
         raise CrmlError(
-            f"{folder} needs {size_text(needed)} but its disk has {size_text(free)} free; "
+            f"{folder} needs {size_text(needed)}{beside} but its disk has {size_text(free)} free; "
             "make room, or choose another --out or fewer --entries"
         )
 
@@ -137,7 +141,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 def _remove_partial_files(folder: Path) -> None:
-    for path in folder.glob(PARTIAL + "*"):
+    for path in [*folder.glob(PARTIAL + "*"), *folder.glob(f"{STAGING}/{PARTIAL}*")]:
         path.unlink()
 
 
@@ -152,14 +156,29 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
         raise CrmlError(f"the folder {path.parent} is read-only; choose another")
 
 
-def record(folder: Path, manifest: Manifest, new_card: bytes, remove: Sequence[Shard]) -> None:
-    """Write the card, remove the shards that are given up, and write the manifest."""
+def _keep_edited_card(folder: Path) -> None:
     card = folder / CARD
     if card.is_file() and not is_untouched(edited := card.read_bytes()):
         kept = folder / f"README.edited-{digest(edited)[:8]}.md"
         write_whole(kept, edited)
         logging.getLogger("crml").warning("%s had been edited; that version is kept as %s.", card, kept.name)
-    write_whole(card, new_card)
+
+
+def record(folder: Path, manifest: Manifest, new_card: bytes, remove: Sequence[Shard]) -> None:
+    """Write the card, remove the shards that are given up, and write the manifest."""
+    _keep_edited_card(folder)
+    write_whole(folder / CARD, new_card)
     for shard in remove:
         (folder / shard.file).unlink(missing_ok=True)
     write_whole(folder / MANIFEST, manifest.encode())
+
+
+def move_in(folder: Path, old: Manifest, new: Manifest, staging: Path) -> None:
+    """Put the finished dataset in `staging` in the old one's place. It only renames, so a full disk cannot stop it."""
+    _keep_edited_card(folder)
+    shards = {shard.file for shard in new.shards}
+    for name in (*shards, CARD):
+        (staging / name).replace(folder / name)
+    for name in {shard.file for shard in (*old.shards, *old.retired)} - shards:
+        (folder / name).unlink(missing_ok=True)
+    (staging / MANIFEST).replace(folder / MANIFEST)

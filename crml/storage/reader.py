@@ -9,7 +9,7 @@ from crml.errors import CrmlError, match_name
 from crml.storage.arrow import arrow_schema, columns_of, from_batch
 from crml.storage.folder import is_whole
 from crml.storage.manifest import Manifest, Shard, read_manifest
-from crml.storage.shards import UNREADABLE, read_shard
+from crml.storage.shards import UNREADABLE, checksum, read_shard
 
 _MEND = "delete it if it is there, and the command that wrote it makes it again"
 
@@ -39,6 +39,14 @@ def read_whole_shard(folder: Path, shard: Shard, *, labels_only: bool = False) -
         return list(read_shard(path, labels_only=labels_only))
     except UNREADABLE as error:
         raise CrmlError(f"{path} cannot be read ({error}); {_MEND}") from error
+
+
+def read_checked_shard(folder: Path, shard: Shard) -> list[Entries]:
+    """Read a shard only if it has the manifest's checksum. The file is then in the system's cache."""
+    check_whole(folder, shard)
+    if checksum(folder / shard.file) != shard.xxh3_128:
+        raise CrmlError(f"{folder / shard.file} is damaged: its checksum is wrong; {_MEND}")
+    return read_whole_shard(folder, shard)
 
 
 class StoredEntries(Entries):

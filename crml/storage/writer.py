@@ -1,5 +1,6 @@
 """Bringing a folder from whatever state it is in to a planned one."""
 
+import contextlib
 import functools
 import itertools
 import os
@@ -13,9 +14,10 @@ from typing import NamedTuple, TypeAlias
 from crml.columns import Column
 from crml.entries import Entries
 from crml.errors import CrmlError
+from crml.outputs import STAGING, commit, discard_staging, partial_path, replace_content
 from crml.storage import folder as rules
 from crml.storage.card import render_card
-from crml.storage.manifest import Manifest, Shard
+from crml.storage.manifest import MANIFEST, Manifest, Shard, read_manifest
 from crml.storage.shards import checksum, write_shard
 from crml.workers import in_parallel, progress_bar
 
@@ -53,6 +55,10 @@ class _Work(NamedTuple):
     missing: list[Shard]
     obsolete: list[Shard]
 
+    @property
+    def bytes(self) -> int:
+        return sum(shard.bytes for shard in self.missing)
+
 
 def write_folder(
     folder: Path,
@@ -65,22 +71,22 @@ def write_folder(
     progress: bool,
     placer: Placer | None = None,
 ) -> Written:
-    def record(remove: list[Shard]) -> None:
-        rules.record(folder, plan, render_card(plan, content.card_body(plan, content.columns)), remove)
+    def carry_out(work: _Work, within: Path) -> None:
+        _carry_out(within, work, content, placer or functools.partial(_on_threads, content, jobs), progress)
 
-    # Every refusal comes before the lock, which is the first change on disk.
-    work = _find_work(folder, old, plan, overwrite)
-    if work.missing or work.obsolete or plan.retired or not (old and old.finished and rules.has_card(folder, plan)):
-        with rules.sole_writer(folder):
-            if rules.current_manifest(folder) != old:
-                raise CrmlError(f"another process has just changed {folder}; run the command again")
-            record(work.obsolete)
-            _write_shards(folder, work, placer or functools.partial(_on_threads, content, jobs), progress)
-            for shard in plan.shards:
-                if not shard.xxh3_128:
-                    _weigh(shard, folder / shard.file)
-            retired, plan.retired, plan.finished = plan.retired, [], True
-            record(retired)
+    if old and not overwrite:
+        rules.check_continues(folder, old, plan)
+    if old and overwrite and _would_lose_shards(folder, old, plan):
+        work = _replace(folder, old, plan, carry_out)
+    else:
+        work = _find_work(folder, old, plan)  # Every refusal comes before the lock, which is the first change on disk.
+        if work.missing:
+            rules.check_space(folder, work.bytes, work.obsolete)
+        is_finished = old and old.finished and rules.has_card(folder, plan)
+        if work.missing or work.obsolete or plan.retired or not is_finished:
+            with _locked(folder, old):
+                discard_staging(folder)
+                carry_out(work, folder)
     return Written(
         folder,
         splits={name: split.entries for name, split in plan.splits.items()},
@@ -90,24 +96,69 @@ def write_folder(
     )
 
 
-def _find_work(folder: Path, old: Manifest | None, plan: Manifest, overwrite: bool) -> _Work:
-    """Compare the plan with the folder, and copy into it what is known of the shards that stay."""
-    if old and not overwrite:
-        rules.check_continues(folder, old, plan)
-    before = [*old.shards, *old.retired] if old else []
-    afresh = overwrite and old and old.finished
+@contextlib.contextmanager
+def _locked(folder: Path, old: Manifest | None) -> Iterator[None]:
+    with rules.sole_writer(folder):
+        if rules.current_manifest(folder) != old:
+            raise CrmlError(f"another process has just changed {folder}; run the command again")
+        yield
+
+
+def _would_lose_shards(folder: Path, old: Manifest, plan: Manifest) -> bool:
+    """With `overwrite`, a finished dataset is made afresh, and an unfinished one keeps the shards that are planned."""
+    reused = set() if old.finished else {shard.file for shard in plan.shards}
+    return any(shard.file not in reused and (folder / shard.file).exists() for shard in (*old.shards, *old.retired))
+
+
+def _replace(folder: Path, old: Manifest, plan: Manifest, carry_out: Callable[[_Work, Path], None]) -> _Work:
+    """Write the plan beside the old dataset, which loads as before until the new one is finished."""
+    staging, resumable = folder / STAGING, plan.recipe is not None and not plan.seed_is_random
+    with _locked(folder, old):
+        begun = read_manifest(staging) if resumable and (staging / MANIFEST).exists() else None
+        if begun is None or begun.fingerprint != plan.fingerprint:
+            begun = None
+            discard_staging(folder)
+        work = _find_work(staging, begun, plan)
+        plan.rewrites = _count_rewrites(old, plan, old.shards)
+        rules.check_space(folder, work.bytes, beside_old=True)
+        move_in = functools.partial(rules.move_in, folder, old, plan)
+        replace_content(folder, functools.partial(carry_out, work), move_in, resumable=resumable)
+    return work
+
+
+def _count_rewrites(old: Manifest, plan: Manifest, obsolete: Sequence[Shard]) -> int:
     planned = {shard.file for shard in plan.shards}
-    kept = {s.file: s for s in before if not afresh and s.file in planned and rules.is_whole(folder, s)}
+    return old.rewrites + any(shard.xxh3_128 and shard.file in planned for shard in obsolete)
+
+
+def _find_work(folder: Path, old: Manifest | None, plan: Manifest) -> _Work:
+    """Compare the plan with the folder, and copy into it what is known of the shards that stay."""
+    before = [*old.shards, *old.retired] if old else []
+    planned = {shard.file for shard in plan.shards}
+    kept = {s.file: s for s in before if s.file in planned and rules.is_whole(folder, s)}
     for split in plan.splits.values():
         split.shards = [kept.get(shard.file, shard) for shard in split.shards]
     missing = [shard for shard in plan.shards if shard.file not in kept]
-    plan.retired = [] if overwrite else [s for s in before if s.file not in planned and (folder / s.file).exists()]
+    plan.retired = [s for s in before if s.file not in planned and (folder / s.file).exists()]
     obsolete = [shard for shard in before if shard.file not in kept and shard not in plan.retired]
     if old:
-        plan.rewrites = old.rewrites + any(shard.xxh3_128 and shard.file in planned for shard in obsolete)
-    if missing:
-        rules.check_space(folder, sum(shard.bytes for shard in missing), obsolete)
+        plan.rewrites = _count_rewrites(old, plan, obsolete)
     return _Work(plan, missing, obsolete)
+
+
+def _carry_out(folder: Path, work: _Work, content: Content, placer: Placer, progress: bool) -> None:
+    plan = work.plan
+
+    def record(remove: list[Shard]) -> None:
+        rules.record(folder, plan, render_card(plan, content.card_body(plan, content.columns)), remove)
+
+    record(work.obsolete)
+    _write_shards(folder, work, placer, progress)
+    for shard in plan.shards:
+        if not shard.xxh3_128:
+            _weigh(shard, folder / shard.file)
+    retired, plan.retired, plan.finished = plan.retired, [], True
+    record(retired)
 
 
 def _weigh(shard: Shard, path: Path) -> None:
@@ -123,7 +174,7 @@ def place_shard(
     is_wanted: Callable[[], bool],
 ) -> Placed:
     """A worker's task: write a shard under a passing name. It stops short once it is no longer wanted."""
-    partial = rules.partial_path(folder)
+    partial = partial_path(folder)
     write_shard(partial, format, columns, itertools.takewhile(lambda _: is_wanted(), batches))
     _weigh(shard, partial)
     return shard, partial
@@ -150,7 +201,7 @@ def _write_shards(folder: Path, work: _Work, placer: Placer, progress: bool) -> 
             progress_bar(total, total - sum(shard.entries for shard in work.missing), shown=progress) as bar,
         ):
             for shard, partial in results:
-                rules.commit(partial, folder / shard.file)
+                commit(partial, folder / shard.file)
                 planned[shard.file].bytes, planned[shard.file].xxh3_128 = shard.bytes, shard.xxh3_128
                 bar.update(shard.entries)
     except OSError as error:

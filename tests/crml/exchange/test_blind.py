@@ -57,7 +57,7 @@ def test_a_blind_folder_holds_only_inputs_and_scores_through_its_source(format, 
 def test_an_export_replaces_no_data_unasked(tmp_path):
     seal(tmp_path, "crml23", 10)
     crml.generate(entries=10, out=tmp_path / "other", progress=False)
-    with pytest.raises(crml.CrmlError, match="only labels"):
+    with pytest.raises(crml.CrmlError, match="is an input"):
         crml.export(tmp_path / "sealed", to="blind", out=tmp_path / "sealed", overwrite=True)
     with pytest.raises(crml.CrmlError, match="another dataset"):
         crml.export(tmp_path / "sealed", to="blind", out=tmp_path / "other")

@@ -8,7 +8,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import crml
-from tests.helpers import complex_of, snapshot
+from tests.helpers import complex_of, rewrite_shard, snapshot
 
 LOUD = {"modulation": ["QPSK", "2GFSK"], "inband_snr_db": 25, "max_signals": 3, "channel": "none", "receiver": False}
 
@@ -119,7 +119,7 @@ def test_an_export_replaces_only_its_own_files_and_only_when_asked(wide, tmp_pat
     with pytest.raises(crml.CrmlError, match="is not crml's"):
         export(wide, "npz", out=out, overwrite=True)
     with pytest.raises(crml.CrmlError, match="not such an export"):
-        export(wide, "npz", out=tmp_path, overwrite=True)
+        export(wide, "npz", out=out / "images", overwrite=True)
 
 
 def test_an_interrupted_export_says_so_and_runs_again(wide, monkeypatch):
@@ -140,3 +140,41 @@ def test_a_cut_source_is_refused_before_the_old_export_is_replaced(to, tmp_path,
     with pytest.raises(crml.CrmlError, match="wrong size"):
         crml.export(source, to=to, out=out, overwrite=True, progress=False)
     assert snapshot(out) == before
+
+
+def read_boxes(out, to, size):
+    """Return the left, top, width and height of the split `test`'s boxes, in pixels."""
+    if to == "coco":
+        notes = json.loads((out / "annotations/instances_test.json").read_text())["annotations"]
+        return np.array([note["bbox"] for note in notes])
+    lines = [line for path in sorted(out.glob("labels/test/*")) for line in path.read_text().splitlines()]
+    middles, sizes = np.hsplit(np.array([line.split()[1:] for line in lines], np.float32), 2)  # As Ultralytics does.
+    return np.hstack([middles - sizes / 2, sizes]).astype(float) * size
+
+
+@pytest.mark.parametrize(("to", "size"), [("coco", 256), ("yolo", 256), ("coco", 333), ("yolo", 33), ("yolo", 1024)])
+def test_boxes_pass_the_filter_of_ultralytics_and_lie_in_the_image(to, size, tmp_path):
+    def at_extremes(batch):
+        """Some signals are one sample long or 1 Hz wide, and lie on an edge or a corner."""
+        signals, rate_hz, k = batch.signals, batch["sample_rate_hz"][0], np.arange(len(batch.signal_rows))
+        times = np.array([(0, 1), (16383, 16384), (0, 16384), (5000, 5001), (100, 9000)])[k % 5]
+        bands = np.array([(-0.5, -0.5), (0.5, 0.5), (-0.5, 0.5), (0.1, 0.1)])[k // 5 % 4] * rate_hz
+        own = {"start_sample": times[:, 0], "stop_sample": times[:, 1]}
+        own |= {"center_hz": bands.mean(axis=1), "bandwidth_hz": np.ptp(bands, axis=1) + 1}
+        changed = {name: np.where(k < 20, values, signals[name]) for name, values in own.items()}
+        return crml.Entries(batch.columns, batch.arrays | changed, batch.offsets)
+
+    folder = crml.generate("wide", entries=10, splits="test", out=tmp_path / "a", progress=False).folder
+    rewrite_shard(folder, 0, at_extremes)
+    entries, boxes = crml.load(folder), read_boxes(export(folder, to, image_size=size), to, size)
+    signals, rate_hz = entries.signals, entries["sample_rate_hz"][0]
+    low, sides = boxes[:, :2], boxes[:, 2:]
+    assert len(boxes) == len(signals["center_hz"]) > 25
+    assert (sides > 2).all() and (sides.max(axis=1) / sides.min(axis=1) < 100).all()
+    assert (low >= 0).all() and (low + sides <= size).all()
+
+    top, bottom = (0.5 - (signals["center_hz"] + side * signals["bandwidth_hz"] / 2) / rate_hz for side in (1, -1))
+    true_low = np.column_stack([signals["start_sample"] / 16384, top]).clip(0, 1) * size
+    true_sides = np.column_stack([signals["stop_sample"] / 16384, bottom]).clip(0, 1) * size - true_low
+    assert (low <= true_low + 1e-9).all() and (low + sides >= true_low + true_sides - 1e-9).all()
+    assert (sides < np.maximum(true_sides, np.maximum(2.1, true_sides.max(axis=1, keepdims=True) / 99)) + 0.04).all()

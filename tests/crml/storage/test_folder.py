@@ -14,6 +14,7 @@ import pytest
 
 import crml
 from crml.storage import folder as rules
+from crml.storage import writer
 from tests.helpers import assert_same_entries, peak_megabytes, snapshot
 
 pytestmark = pytest.mark.usefixtures("small_shards")
@@ -100,7 +101,7 @@ class Killed(BaseException):
     "then", [{"entries": 130}, {"entries": 70, "seed": 1, "overwrite": True}, {"entries": 70, "overwrite": True}]
 )
 def test_a_run_stopped_at_any_step_loads_as_old_or_new_or_not_at_all(then, tmp_path, monkeypatch, load_dataset):
-    commit, splits = rules.commit, {"train": 1}
+    replace, splits = Path.replace, {"train": 1}
     old, new = (crml.simulate(entries=keys["entries"], seed=keys.get("seed", 0)) for keys in ({"entries": 70}, then))
     for step in range(20):
         folder, left = tmp_path / f"step{step}", iter(range(step))
@@ -109,11 +110,11 @@ def test_a_run_stopped_at_any_step_loads_as_old_or_new_or_not_at_all(then, tmp_p
         def dying(partial, path, left=left):
             if next(left, None) is None:
                 raise Killed
-            commit(partial, path)
+            replace(partial, path)
 
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(rules, "commit", dying)
+                patch.setattr(Path, "replace", dying)
                 generate(folder, splits=splits, **then)
             break
         except Killed:
@@ -134,10 +135,10 @@ def test_a_run_stopped_at_any_step_loads_as_old_or_new_or_not_at_all(then, tmp_p
 def test_a_disk_that_fills_up_is_reported_and_the_run_resumes(
     format, tmp_path, monkeypatch, assert_loads, assert_does_not_load
 ):
-    partial_path, calls = rules.partial_path, iter(range(99))
+    partial_path, calls = writer.partial_path, iter(range(99))
     with monkeypatch.context() as patch:
         patch.setattr(
-            rules, "partial_path", lambda folder: partial_path(folder) if next(calls) < 4 else Path("/dev/full")
+            writer, "partial_path", lambda folder: partial_path(folder) if next(calls) < 2 else Path("/dev/full")
         )
         with pytest.raises(crml.CrmlError, match="No space left on device"):
             generate(tmp_path, format=format, jobs=1)
@@ -277,14 +278,14 @@ def test_memory_is_flat_at_ten_times_the_entries(tmp_path):
 
 
 def stop_at_shard(monkeypatch, number):
-    commit, left = rules.commit, iter(range(number))
+    commit, left = writer.commit, iter(range(number))
 
     def dying(partial, path):
         if path.suffix == ".arrow" and next(left, None) is None:
             raise Killed
         commit(partial, path)
 
-    monkeypatch.setattr(rules, "commit", dying)
+    monkeypatch.setattr(writer, "commit", dying)
 
 
 def test_a_stopped_growth_loses_no_row_and_can_be_taken_back(tmp_path, monkeypatch, assert_loads):
