@@ -3,11 +3,13 @@ BIN := .venv/bin
 PEERS := .venv-peers/bin
 TORCH := torch==2.13.0
 PYTHONS ?= python3.11 python3.13
+WHEELS ?= msgspec pywavelets
+WHEELS_PYTHON ?= 3.12
 UPLOAD := $(if $(DRY_RUN),@echo would run:)
 # Modules are compiled when first imported, as most of those installed never are.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: data test speed experiments release cards check-release publish
+.PHONY: data test speed experiments wheels release cards check-release publish
 
 data: .venv/.core
 	$(BIN)/crml generate --entries 100000
@@ -28,6 +30,13 @@ experiments: .venv/.dev
 	$(BIN)/python -m benchmarks.experiments.lenet
 	$(BIN)/python -m benchmarks.experiments.beyond
 	$(BIN)/python -m benchmarks.experiments.recordings
+
+# For benchmarks/baselines/offline.sh: what a Linux machine with PyTorch and the usual scientific packages lacks.
+wheels: .venv/.core
+	rm -rf dist/wheels
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist/wheels .
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version $(WHEELS_PYTHON) \
+		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 --dest dist/wheels $(WHEELS)
 
 release: .venv/.dev
 	rm -rf dist/package

@@ -8,7 +8,7 @@ from benchmarks.baselines.plan import HERE, Baseline
 FIGURES = HERE / "drift.json"
 
 
-def slice_figures(baseline: Baseline) -> dict[str, float]:
+def slice_figures(baseline: Baseline, device: str = "cpu") -> dict[str, float]:
     """Return the scores, and the mean confidence, which moves even where a score is saturated."""
     is_scenes = baseline.model not in ("lenet", "pulse")
     data = (
@@ -20,7 +20,7 @@ def slice_figures(baseline: Baseline) -> dict[str, float]:
         crml.generate(
             **data | (baseline.recipe if baseline.stored else {}), splits={"test": 1}, out=folder, progress=False
         )
-        rows = crml.predict(baseline.model, data=folder, weights=baseline.shipped, device="cpu", progress=False)
+        rows = crml.predict(baseline.model, data=folder, weights=baseline.shipped, device=device, progress=False)
         report = crml.score(rows, data=folder)
     figures = (
         {task: report[task]["mAP"] for task in ("detection", "joint")}

@@ -1,14 +1,19 @@
 """Ship finished runs: copy their weights into the package, and write their cards, rows and drift figures.
 
-python -m benchmarks.baselines.publish
+    python -m benchmarks.baselines.publish [--archives FILE.zip...]
+
+Shipped weights that saw more of their budget than the run did are kept.
 """
 
 import argparse
 import json
 import shutil
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import crml
+from benchmarks.baselines.archives import unpack
 from benchmarks.baselines.drift import FIGURES, slice_figures
 from benchmarks.baselines.plan import DATA, SHIPPED, Baseline, track_predictions
 from crml_baselines.card import model_card
@@ -46,14 +51,34 @@ def publish(baseline: Baseline, run: Path) -> None:
         )
 
 
+def publish_trained(names: Sequence[str], runs: Path, *, even_if_shorter: bool) -> None:
+    trained = [SHIPPED[name] for name in names if (runs / name / WEIGHTS).exists()]
+    if not trained:
+        raise SystemExit("There is no finished run to publish; run benchmarks.baselines.train, or name its --archives.")
+    for baseline in trained:
+        new = read_provenance(runs / baseline.name / WEIGHTS).budget_share
+        old = read_provenance(baseline.shipped).budget_share if baseline.shipped.exists() else 0
+        if new < old and not even_if_shorter:
+            print(f"Kept the shipped {baseline.name}: it saw {old:.1%} of its full budget, and this run {new:.1%}.")
+        else:
+            publish(baseline, runs / baseline.name)
+            print(f"Published {baseline.name}, which saw {new:.1%} of its full budget.")
+    if missing := [name for name in names if SHIPPED[name] not in trained]:
+        print(f"There is no finished run of {', '.join(missing)}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=SHIPPED, default=list(SHIPPED), metavar="NAME")
-    parser.add_argument("--runs", type=Path, default=DATA / "runs")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--runs", type=Path, default=DATA / "runs", metavar="DIR", help="default: %(default)s")
+    source.add_argument("--archives", type=Path, nargs="+", default=[], metavar="FILE.zip")
+    parser.add_argument("--even-if-shorter", action="store_true", help="also replace weights that saw more")
     options = parser.parse_args()
-    for name in options.only:
-        publish(SHIPPED[name], options.runs / name)
-        print(f"Published {name}.")
+    with tempfile.TemporaryDirectory() as unpacked:
+        unpack(options.archives, Path(unpacked))
+        runs = Path(unpacked) if options.archives else options.runs
+        publish_trained(options.only, runs, even_if_shorter=options.even_if_shorter)
 
 
 if __name__ == "__main__":
