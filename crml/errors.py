@@ -37,7 +37,7 @@ def whole_number(value: object, what: str, low: int, high: int) -> int:
     return int(value.__index__())
 
 
-def hertz(text: str | None) -> float | None:
+def hertz(text: str | None, what: str = "the sample rate") -> float | None:
     """
     >>> hertz("2.4e6"), hertz("2.4M"), hertz("48 kHz")
     (2400000.0, 2400000.0, 48000.0)
@@ -45,5 +45,5 @@ def hertz(text: str | None) -> float | None:
     if text is None:
         return None
     if not (found := re.fullmatch(r"(?i)(\d+\.?\d*(?:e\+?\d{1,2})?) ?([kmg]?)(?:hz|s/s|sps)?", text.strip())):
-        raise CrmlError(f"cannot read the sample rate {text!r}; write it as 2400000, 2.4e6 or 2.4M")
+        raise CrmlError(f"cannot read {what} {text!r}; write it as 2400000, 2.4e6 or 2.4M")
     return round(float(found[1]) * 1000 ** " kmg".index(found[2].lower() or " "), 6)

@@ -20,6 +20,7 @@ from crml.exchange import from_mat, from_sigmf
 from crml.exchange.scenes import Found, Scene, Signal, class_names
 from crml.outputs import check_folder
 from crml.recipes.selection import find_preset
+from crml.recordings.unpacking import Scratch
 from crml.scenes.columns import scene_columns
 from crml.scenes.keys import has_families
 from crml.source import BATCH_BYTES
@@ -158,6 +159,8 @@ def import_(
     splits: Mapping[str, float] | str | None = None,
     samples: int | None = None,
     sample_rate_hz: float | None = None,
+    sample_type: str | None = None,
+    center_frequency_hz: float | None = None,
     channel: int | None = None,
     flatten: bool = False,
     format: str = "arrow",
@@ -174,10 +177,13 @@ def import_(
     split_sizes(1, shares), current_manifest(folder)  # Their refusals come before the reading.
     if not path.exists():
         raise CrmlError(f"{path} is not there; name the source's folder or file")
-    if origin != "sigmf" and (flatten or (samples, sample_rate_hz, channel) != (None, None, None)):
-        raise CrmlError("--samples, --sample-rate, --channel and --flatten are for --from sigmf")
-    with contextlib.ExitStack() as scratch:
-        found = _READERS[origin](path, from_sigmf.Options(scratch, samples, sample_rate_hz, channel, flatten))
+    options = from_sigmf.Options(Scratch(), samples, sample_rate_hz, channel, flatten, sample_type, center_frequency_hz)
+    if origin != "sigmf" and options != from_sigmf.Options(options.scratch):
+        raise CrmlError(
+            "--samples, --sample-rate, --sample-type, --center-frequency, --channel and --flatten are for --from sigmf"
+        )
+    with contextlib.closing(options.scratch):
+        found = _READERS[origin](path, options)
         return _write(
             found, origin, shares, folder, format, overwrite=overwrite, jobs=check_jobs(None), progress=progress
         )

@@ -1,6 +1,7 @@
 """Recordings and other people's files, made with NumPy alone, so that they share nothing with crml's generator."""
 
 import json
+import struct
 
 import numpy as np
 import scipy.io
@@ -59,16 +60,45 @@ def write_sigmf(path, samples, *, rate=1e6, top=None, captures=({"core:sample_st
     return meta
 
 
-def write_scene(root, version, number, *, whole, count=None, snr="12dB", **changes):
-    """Write one of the CRML23 authors' scenes. To MATLAB, a list of one is a bare value. Return the frame."""
-    count, random = count or 1 + number % 3, np.random.default_rng([version, number])
+def chunk(tag, content):
+    return tag + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
+
+
+def auxi_chunk(frequency_hz):
+    times = struct.pack("<16H", *[2024, 1, 1, 1, 0, 0, 0, 0] * 2)
+    return chunk(b"auxi", times + struct.pack("<I", frequency_hz) + bytes(128))
+
+
+def wav_head(following_bytes, chunks=b"", rate=1_000_000):
+    """All before the data chunk of a WAV file of 16-bit I and Q."""
+    head = b"WAVE" + chunks + chunk(b"fmt ", struct.pack("<HHIIHH", 1, 2, rate, 4 * rate, 4, 16))
+    return b"RIFF" + struct.pack("<I", len(head) + following_bytes) + head
+
+
+def write_scene(root, version, number, *, whole, count=None, snr="12dB", noisy=None, gain=1, **changes):
+    """Write one of the CRML23 authors' scenes. To MATLAB, a list of one is a bare value. Return the frame.
+
+    Without the `whole` frame, "each" signal has noise of its own, or only the "first". With it, "none" has, or each has
+    a "copy" of the frame's, which follows the signals' `gain`.
+    """
+    count, noisy = count or 1 + number % 3, noisy or ("none" if whole else "each")
     labels = {"center_frequency": [40e3, -40e3, 0][:count], "bandwidth": [12e3] * count, "snr": [snr] * count}
     labels |= {"modulation": ["QPSK", "BPSK", "64QAM"][:count], "channel": [f"awgn-{snr}"] * count}
     labels |= {"sample_rate": [150_000] * count, "sample_num": [12_000] * count, "sample_per_symbol": [15] * count}
-    labels = {name: values[0] if count == 1 else values for name, values in labels.items()}
-    arrays = {"signal_data": random.normal(size=(count, 2, 1200))} | (
-        {"wideband_data": random.normal(size=(1, 2, 1200))} if whole else {}
+    signals = gain * np.array(
+        [
+            psk(1200, 0, 1200, center=hz / 150e3, period=15, esn0_db=10 * np.log10(15), seed=[version, number, k])
+            for k, hz in enumerate(labels["center_frequency"])
+        ]
     )
+    level = 10 ** (-float(snr[:-2]) / 20) if snr.endswith("dB") else 0
+    noises = gain * level * noise(count * 1200, [version, number]).reshape(count, 1200)
+    added = {"each": noises, "first": noises * np.eye(count, 1), "copy": noises[0], "none": 0}[noisy]
+    arrays = {"signal_data": signals + added}
+    if whole:
+        arrays["wideband_data"] = signals.sum(axis=0, keepdims=True) + noises[0]
+    arrays = {name: np.stack([array.real, array.imag], axis=1) for name, array in arrays.items()}
+    labels = {name: values[0] if count == 1 else values for name, values in labels.items()}
     for folder in ("anno", "sequence_data/iq"):
         (root / f"v{version}" / folder).mkdir(parents=True, exist_ok=True)
     (root / f"v{version}/anno/{number:06}.json").write_text(

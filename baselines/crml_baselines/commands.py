@@ -72,6 +72,7 @@ def predict(**options: Any) -> None:
 @click.argument("recording")
 @click.option("--sample-rate", metavar="HZ", help="Such as 2.4e6 or 2.4M.  [default: the file's own]")
 @click.option("--sample-type", metavar="T", help="cf32, cs16, cs8, cu8 or a SigMF datatype.  [default: the file's own]")
+@click.option("--center-frequency", metavar="HZ", help="Such as 433.92M.  [default: the file's own, if it has one]")
 @click.option("--channel", type=int, metavar="N", help="Of a SigMF recording that has several.  [default: 0]")
 @click.option("--weights", metavar="FILE", help="A file, a run's folder or a shipped name.  [default: sync-wide-field]")
 @click.option("--min-score", default=0.5, metavar="X", show_default=True, help="Leave out signals that score less.")
@@ -79,11 +80,13 @@ def predict(**options: Any) -> None:
 @click.option("--png", metavar="FILE", help="Also save a spectrogram with the boxes.")
 @click.option("--sigmf", metavar="FILE.sigmf-meta", help="Also write the boxes as SigMF annotations.")
 @_device
-@click.option("--overwrite", is_flag=True, help="Replace those annotations, if they are there.")
-def detect(sample_rate: str | None, as_json: bool, **options: Any) -> None:
+@click.option("--overwrite", is_flag=True, help="Replace files that detect did not write, or that you edited.")
+def detect(sample_rate: str | None, center_frequency: str | None, as_json: bool, **options: Any) -> None:
     """Find and name the signals in a recording.
 
-    RECORDING is SigMF (a pair or an archive), raw samples (.cf32, .cs16, .cs8, .cu8), WAV or .npy. It is never changed.
+    RECORDING is SigMF (a pair or an archive), raw samples (.cf32, .cs16, .cs8, .cu8), WAV, .sdriq or .npy, which may be
+    compressed. It is never changed.
     """
+    options["center_frequency_hz"] = hertz(center_frequency, "the centre frequency")
     signals = crml_baselines.detect(sample_rate_hz=hertz(sample_rate), progress=sys.stderr.isatty(), **options)
     click.echo(json.dumps(signals, allow_nan=False) if as_json else str(signals))

@@ -1,7 +1,6 @@
 """Annotated SigMF recordings, cut into entries."""
 
 import bisect
-import contextlib
 import functools
 import logging
 from collections.abc import Mapping
@@ -17,7 +16,9 @@ from crml.errors import CrmlError, whole_number
 from crml.exchange.scenes import Found, Scene, Signal
 from crml.exchange.sigmf_signals import annotated_signals, own_number
 from crml.recordings.recording import Recording
-from crml.recordings.sigmf_reading import DATA, META, is_sigmf, open_sigmf
+from crml.recordings.sample_types import check_type
+from crml.recordings.sigmf_reading import DATA, META, is_data, is_sigmf, open_sigmf
+from crml.recordings.unpacking import Scratch
 from crml.waveforms.catalog import LEAST_BINS
 
 USUAL_SAMPLES = 16_384
@@ -31,16 +32,18 @@ label has the class `unknown`. A real recording is stored as its analytic signal
 
 
 class Options(NamedTuple):
-    scratch: contextlib.ExitStack
+    scratch: Scratch
     n_samples: int | None = None
     sample_rate_hz: float | None = None
     channel: int | None = None
     flatten: bool = False
+    sample_type: str | None = None
+    center_frequency_hz: float | None = None
 
 
 def _recordings(source: Path, options: Options) -> dict[str, Recording]:
     paths = (
-        sorted(p for p in source.rglob("[!.]*") if is_sigmf(p) and p.suffix != DATA and p.is_file())
+        sorted(p for p in source.rglob("[!.]*") if is_sigmf(p) and not is_data(p) and p.is_file())
         if source.is_dir()
         else [source]
     )
@@ -51,15 +54,21 @@ def _recordings(source: Path, options: Options) -> dict[str, Recording]:
     if lone := next((path for path in source.rglob(f"[!.]*{DATA}") if not path.with_suffix(META).exists()), None):
         logging.getLogger("crml").warning("%s has no metadata of its name, and so is no recording of its own.", lone)
     base = source if source.is_dir() else source.parent
-    opened = (each for path in paths for each in open_sigmf(path, str(path), options.scratch, channel=options.channel))
-    return {Path(each.name).relative_to(base).as_posix(): each.at_rate(options.sample_rate_hz) for each in opened}
+    kind = None if options.sample_type is None else check_type(options.sample_type)
+    return {
+        Path(each.name).relative_to(base).as_posix(): each.at_rate(options.sample_rate_hz).tuned_to(
+            options.center_frequency_hz
+        )
+        for path in paths
+        for each in open_sigmf(path, options.scratch, kind, options.channel)
+    }
 
 
-def _scenes(number: int, name: str, recording: Recording, size: int) -> tuple[list[Scene], int]:
+def _scenes(number: int, name: str, recording: Recording, signals: list[Signal], size: int) -> tuple[list[Scene], int]:
     """Return the entries, of which none spans a retuning, and the number of signals that lie in none."""
     firsts = [at for start, stop, _ in recording.stretches() for at in range(start, stop - size + 1, size)]
     held, lost = [list[Signal]() for _ in firsts], 0
-    for signal in annotated_signals(recording):
+    for signal in signals:
         reached = range(
             bisect.bisect_right(firsts, signal.start_sample - size), bisect.bisect_left(firsts, signal.stop_sample)
         )
@@ -126,15 +135,25 @@ def find_scenes(source: Path, options: Options) -> Found:
         found = " and ".join(f"{rate_hz:g} Hz in {name}" for rate_hz, name in list(rates_hz.items())[:2])
         raise CrmlError(f"a dataset has one sample rate, and {source} gives {found}; import each rate by itself")
     size = _entry_length(recordings, options.n_samples)
-    cut = [_scenes(number, *item, size) for number, item in enumerate(recordings.items(), 1)]
+    cut, omissions = [], list[object]()
+    for number, (name, recording) in enumerate(recordings.items(), 1):
+        signals, left_out = annotated_signals(recording)
+        for reason, numbers in left_out.items():
+            warn("%s: left out %d of its annotations, from number %d: %s", name, len(numbers), numbers[0], reason)
+        omissions += [recording.tunings[0][0], *left_out.values()]
+        cut.append(_scenes(number, name, recording, signals, size))
     scenes, lost = [scene for own, _ in cut for scene in own], sum(count for _, count in cut)
     if not any(scene.signals for scene in scenes):
-        raise CrmlError(f"{source} has no annotations within whole entries; crml detect --sigmf proposes some")
-    if left := sum(recording.n_samples for recording in recordings.values()) - size * len(scenes):
+        raise CrmlError(
+            f"{source} has no annotations that give a box within a whole entry; crml detect --sigmf proposes some"
+        )
+    if left := sum(each.n_samples - each.tunings[0][0] for each in recordings.values()) - size * len(scenes):
         warn(f"{left:,} samples at the ends fill no entry, and are left out, with {lost:,} annotations.")
     if bare := [name for name, recording in recordings.items() if not recording.metadata.get("annotations")]:
         warn("%d recordings have no annotations, and count as noise: %.200s", len(bare), ", ".join(bare))
-    digest = xxhash.xxh3_128(msgspec.json.encode([size, *options[2:]]))
+    digest = xxhash.xxh3_128(msgspec.json.encode([size, options.sample_rate_hz, options.channel, options.flatten]))
+    if any(reading := [options.sample_type, options.center_frequency_hz, *omissions]):
+        digest.update(msgspec.json.encode(reading))
     for key, (name, recording) in distinct.items():
         digest.update(msgspec.json.encode([key, name, recording.metadata]))
     prepared = functools.lru_cache(maxsize=8)(
@@ -152,7 +171,10 @@ def find_scenes(source: Path, options: Options) -> Found:
             ]
         else:
             samples = recording.read(first, first + size)
-        return np.stack([samples.real, samples.imag]), own_number(recording.metadata["global"], "snr_db")
+        iq = np.stack([samples.real, samples.imag])
+        if iq.dtype == np.float64 and np.abs(iq).max() > np.finfo(np.float32).max:
+            raise CrmlError(f"{scene.source} has samples too large for float32; is it of another --sample-type?")
+        return iq, own_number(recording.metadata["global"], "snr_db")
 
     flattened = "Each recording's DC offset is removed and its noise made flat, at a power of 1.\n" * options.flatten
     return Found(scenes, next(iter(rates_hz)), size, digest.hexdigest(), read, _NOTES + flattened)

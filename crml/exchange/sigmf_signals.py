@@ -2,15 +2,15 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import msgspec
-
-from crml.errors import CrmlError
 from crml.exchange.scenes import MEASURES, Signal
 from crml.recordings.recording import Recording
-from crml.recordings.sigmf_reading import Annotation, Metadata
+from crml.recordings.sigmf_metadata import Annotation, checked, read_annotation
+
+_Band = tuple[float, float]
 
 
 def own_number(fields: Mapping[str, Any], name: str) -> float:
@@ -19,56 +19,79 @@ def own_number(fields: Mapping[str, Any], name: str) -> float:
     return float(value) if value == "inf" or isinstance(value, int | float) else math.nan
 
 
-def _bands(recording: Recording, notes: list[Annotation], tunings_hz: list[float]) -> list[tuple[float, float]]:
-    """Return each annotation's edges, from the band's middle. SigMF has them absolute, and some tools do not."""
+def _flaw(fields: Any, note: Annotation) -> str | None:
+    if (note.freq_lower_edge is None) != (note.freq_upper_edge is None):
+        return "only one of both frequency edges"
+    is_bare = note.edges_hz is None and note.label is None
+    if is_bare and fields.get("ntia-core:annotation_type", "EmitterAnnotation") != "EmitterAnnotation":
+        return "about the receiver, not a signal"
+    return None
+
+
+def _band(recording: Recording, note: Annotation, base_hz: float) -> _Band | None:
+    """Return the part of an annotation that lies in the band, if any does, with `base_hz` taken off its edges."""
     half_hz = recording.sample_rate_hz / 2
-    lowest_hz, outside = 0 if recording.is_real else -half_hz, list[int]()
-    for bases_hz in (tunings_hz, [0.0] * len(notes)):
-        bands = [
-            (lowest_hz, half_hz)
-            if note.freq_lower_edge is None or note.freq_upper_edge is None
-            else (max(note.freq_lower_edge - base_hz, lowest_hz), min(note.freq_upper_edge - base_hz, half_hz))
-            for note, base_hz in zip(notes, bases_hz, strict=True)
-        ]
-        if (k := next((k for k, (low_hz, high_hz) in enumerate(bands) if low_hz > high_hz), None)) is None:
-            if outside:
-                logging.getLogger("crml").warning("%s: its edges are read from the band's middle.", recording.name)
-            return bands
-        outside.append(k)
-    note, tuning_hz = notes[outside[0]], tunings_hz[outside[0]]
-    raise CrmlError(
-        f"annotation {outside[0]} of {recording.name}, from {note.freq_lower_edge:.10g} to "
-        f"{note.freq_upper_edge:.10g} Hz, is reversed, or lies outside the band of {2 * half_hz:g} Hz around "
-        f"{tuning_hz:.10g} Hz; mend its edges, or the capture's core:frequency"
-    )
+    low_hz, high_hz = note.edges_hz or (-math.inf, math.inf)
+    low_hz, high_hz = max(low_hz - base_hz, 0 if recording.is_real else -half_hz), min(high_hz - base_hz, half_hz)
+    return (low_hz, high_hz) if low_hz <= high_hz else None
 
 
-def annotated_signals(recording: Recording) -> list[Signal]:
-    """Times are in the recording. An annotation with no count ends with its capture."""
-    metadata, stretches = msgspec.convert(recording.metadata, Metadata, strict=False), recording.stretches()
-    notes, offset = metadata.annotations, metadata.top.offset
-    ends = sorted([*(capture.sample_start - offset for capture in metadata.captures), recording.n_samples])
-    for k, note in enumerate(notes):
-        if note.sample_start < offset:
-            raise CrmlError(
-                f"annotation {k} of {recording.name} starts before core:offset; count from the stream's start"
-            )
-        if (note.freq_lower_edge is None) != (note.freq_upper_edge is None):
-            raise CrmlError(f"annotation {k} of {recording.name} needs both frequency edges, or neither")
-    tunings_hz = [next((hz for _, stop, hz in stretches if note.sample_start - offset < stop), 0) for note in notes]
-    signals = []
-    for k, (note, (low_hz, high_hz)) in enumerate(zip(notes, _bands(recording, notes, tunings_hz), strict=True)):
-        start, label = note.sample_start - offset, str(note.description or "" if note.label is None else note.label)
-        stop = (
-            next((end for end in ends if end > start), start)
-            if note.sample_count is None
-            else start + note.sample_count
+def _bands(recording: Recording, notes: list[Annotation], tunings_hz: list[float]) -> list[_Band | None]:
+    """Return each annotation's edges, from the band's middle. SigMF has them absolute, and some tools do not.
+
+    Far from 0 Hz only one of those readings can fit. Nearer, the one that fits more annotations holds for all.
+    """
+    absolute = [_band(recording, note, hz) for note, hz in zip(notes, tunings_hz, strict=True)]
+    relative = [_band(recording, note, 0) for note in notes]
+    if all(abs(hz) > recording.sample_rate_hz for hz in tunings_hz):
+        bands = [own or other for own, other in zip(absolute, relative, strict=True)]
+    else:
+        bands = relative if relative.count(None) < absolute.count(None) else absolute
+    if bands != absolute:
+        logging.getLogger("crml").warning(
+            "%s: edges that are not absolute are read from the band's middle.", recording.name
         )
-        measures = [own_number(recording.metadata["annotations"][k], name) for name in MEASURES]
-        for first, last, hz in stretches:  # Where the receiver is retuned, the signal stays where it was.
-            center_hz = (low_hz + high_hz) / 2 + (0 if note.freq_lower_edge is None else tunings_hz[k] - hz)
-            if max(start, first) < min(stop, last) and abs(center_hz) <= recording.sample_rate_hz / 2:
-                signals.append(
-                    Signal(center_hz, high_hz - low_hz, max(start, first), min(stop, last), label, *measures)
-                )
-    return signals
+    return bands
+
+
+def _in_each_stretch(recording: Recording, signal: Signal, tuning_hz: float | None) -> Iterator[Signal]:
+    """Where the receiver is retuned, the signal stays where it was. One with no `tuning_hz` fills any band."""
+    for first, last, hz in recording.stretches():
+        center_hz = signal.center_hz + (0 if tuning_hz is None else tuning_hz - hz)
+        start, stop = max(signal.start_sample, first), min(signal.stop_sample, last)
+        if start < stop and abs(center_hz) <= recording.sample_rate_hz / 2:
+            yield signal._replace(center_hz=center_hz, start_sample=start, stop_sample=stop)
+
+
+def annotated_signals(recording: Recording) -> tuple[list[Signal], dict[str, list[int]]]:
+    """Return the signals, and the numbers of the annotations that are left out for each reason.
+
+    Times are in the recording. An annotation with no count ends with its capture.
+    """
+    metadata, left_out = checked(recording.metadata), defaultdict[str, list[int]](list)
+    offset, notes = metadata.top.offset, dict[int, Annotation]()
+    for k, fields in enumerate(metadata.annotations):
+        if (note := read_annotation(fields)) is None:
+            left_out["no core:sample_start, or a field of the wrong type or range"].append(k)
+        elif flaw := _flaw(fields, note):
+            left_out[flaw].append(k)
+        else:
+            notes[k] = note
+    ends = sorted([*(capture.sample_start - offset for capture in metadata.captures), recording.n_samples])
+    tunings_hz = [recording.tuning_at(round(note.sample_start) - offset) for note in notes.values()]
+    bands, signals = _bands(recording, list(notes.values()), tunings_hz), list[Signal]()
+    for (k, note), tuning_hz, band in zip(notes.items(), tunings_hz, bands, strict=True):
+        if band is None:
+            left_out["outside the band; is core:frequency or --center-frequency right?"].append(k)
+            continue
+        start, label = round(note.sample_start) - offset, (note.description or "") if note.label is None else note.label
+        if note.sample_count is None:
+            stop = next((end for end in ends if end > start), start)
+        else:
+            stop = start + round(note.sample_count)
+        measures = [own_number(metadata.annotations[k], name) for name in MEASURES]
+        whole = Signal((band[0] + band[1]) / 2, band[1] - band[0], start, stop, str(label), *measures)
+        if not (parts := list(_in_each_stretch(recording, whole, tuning_hz if note.edges_hz else None))):
+            left_out["on none of the samples"].append(k)
+        signals += parts
+    return signals, left_out

@@ -3,116 +3,46 @@
 import contextlib
 import dataclasses
 import logging
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crml.errors import CrmlError
-from crml.recordings.recording import Layout, Recording, from_layout
+from crml.recordings.arrays import from_array, open_npy
+from crml.recordings.recorders import Stated, from_name, from_sidecar, open_sdriq, sidecars
+from crml.recordings.recording import Layout, Recording, Span, from_layout
 from crml.recordings.sample_types import CHOICES, SampleType, check_type, named_type
-from crml.recordings.sigmf_reading import DATA, META, is_sigmf, open_sigmf
+from crml.recordings.sigmf_reading import META, is_data, is_sigmf, open_sigmf
+from crml.recordings.unpacking import Scratch, check_not_packed, without_compression
+from crml.recordings.wav import open_wav
 
-_MAGIC = {b"RIFF": ".wav", b"RF64": ".wav", b"\x93NUMPY": ".npy", b"PK\x03\x04": ".zip", b"\x1f\x8b\x08": ".gz"}
-_WAV_TYPES = {"PCM_U8": "u1", "PCM_16": "<i2", "PCM_32": "<i4", "FLOAT": "<f4", "DOUBLE": "<f8"}
-_UNKNOWN_LENGTH = 0x7FFF0000  # A recorder that writes to a pipe leaves this much or more in the header.
-
-
-def _open_raw(path: Path, kind: SampleType | None) -> Recording:
-    with path.open("rb") as file:
-        head = file.read(8)
-    if kind is None and (suffix := next((s for magic, s in _MAGIC.items() if head.startswith(magic)), None)):
-        mend = "rename it" if suffix in (".wav", ".npy") else "unpack it"
-        raise CrmlError(f"{path} is a {suffix} file, not raw samples; {mend}")
-    if (known := kind or named_type(path.suffix[1:])) is None:
-        raise CrmlError(f"the name of {path} does not tell its sample type; give --sample-type {CHOICES}")
-    return from_layout(str(path), Layout(path, known, 0, path.stat().st_size), type_was_given=kind is not None)
+_READERS = {".wav": open_wav, ".rf64": open_wav, ".npy": open_npy, ".sdriq": open_sdriq}
+_SIGNATURES = {b"RIFF": ".wav", b"RF64": ".wav", b"\x93NUMPY": ".npy"}
 
 
-def _open_wav(path: Path, kind: SampleType | None) -> Recording:
-    import soundfile
-
-    with path.open("rb") as file:
-        head = file.read(28)
-        file.seek(0)
-        try:
-            with soundfile.SoundFile(file) as wav:
-                offset, frames, channels, subtype, rate_hz = (
-                    file.tell(),
-                    wav.frames,
-                    wav.channels,
-                    wav.subtype,
-                    wav.samplerate,
-                )
-                is_plain = head[:4] in (b"RIFF", b"RF64") and subtype in _WAV_TYPES
-        except soundfile.LibsndfileError as error:
-            raise CrmlError(f"{path} is truncated, or is not a WAV file ({error.error_string.rstrip('.')})") from None
-    promised, size = int.from_bytes(head[20:] if head[:4] == b"RF64" else head[4:8], "little"), path.stat().st_size
-    if is_plain and not frames:  # A recorder that was killed never wrote the length.
-        frames = (size - offset) // (channels * np.dtype(_WAV_TYPES[subtype]).itemsize)
-    if size < promised and (head[:4] == b"RF64" or (head[:4] == b"RIFF" and promised < _UNKNOWN_LENGTH)):
-        raise CrmlError(f"{path} is truncated: it has {size:,} of the {promised + 8:,} bytes that its header gives")
-    if channels > 2 or not frames:
-        cause = (
-            f"has {channels} channels; give one (real) or two (I and Q)" if frames else "is empty: it holds no samples"
-        )
-        raise CrmlError(f"{path} {cause}")
-    if is_plain:
-        own = SampleType(np.dtype(_WAV_TYPES[subtype]), channels == 2)
-        layout = Layout(path, kind or own, offset, frames * own.bytes)
-        return from_layout(str(path), layout, type_was_given=True, sample_rate_hz=rate_hz)
-    if kind is not None:
-        raise CrmlError(f"{path} holds {subtype} samples, which no --sample-type describes; leave that out")
-
-    def parts(start: int, stop: int) -> NDArray:
-        return soundfile.read(path, start=start, stop=stop, dtype="float32", always_2d=True)[0]
-
-    return Recording(str(path), frames, channels == 1, parts, rate_hz, files=(path,))
-
-
-def _as_parts(array: NDArray, name: str) -> NDArray:
-    """Return a view of shape (n,), or (n, 2) for I and Q."""
-    flat = np.atleast_1d(array.squeeze())
-    flat = flat.T if flat.ndim == 2 and len(flat) == 2 else flat
-    if array.dtype.kind not in "iufc" or flat.shape[1:] not in ((), (2,))[: 2 - (array.dtype.kind == "c")]:
-        raise CrmlError(
-            f"{name} holds {array.dtype} of shape {array.shape}; give one row of complex or real samples, or I and Q "
-            "as (n, 2) or (2, n)"
-        )
-    if not flat.size:
-        raise CrmlError(f"{name} is empty: it holds no samples")
-    return flat
-
-
-def _from_arrays(name: str, load: Any, **facts: Any) -> Recording:
-    """`load` is called for each piece, so that a mapped file's pages are let go again."""
-    whole = _as_parts(load(), name)
-
-    def parts(start: int, stop: int) -> NDArray:
-        piece = np.ascontiguousarray(_as_parts(load(), name)[start:stop])
-        return piece.view(piece.real.dtype).reshape(len(piece), -1)
-
-    return Recording(name, len(whole), whole.ndim == 1 and whole.dtype.kind != "c", parts, **facts)
-
-
-def _open_npy(path: Path, kind: SampleType | None) -> Recording:
-    try:
-        mapped = np.lib.format.open_memmap(path, "r")
-    except (ValueError, EOFError) as error:
-        raise CrmlError(f"{path} is truncated, or is not a .npy file of numbers ({error})") from None
-    if kind is not None and _as_parts(mapped, str(path)).flags.c_contiguous:
-        return from_layout(str(path), Layout(path, kind, mapped.offset, mapped.nbytes), type_was_given=True)
-    if kind not in (None, SampleType(mapped.dtype, is_complex=True)):
-        raise CrmlError(f"{path} holds I and Q as two rows of {mapped.dtype}, not as {kind}; leave out --sample-type")
-    return _from_arrays(str(path), lambda: np.lib.format.open_memmap(path, "r"), files=(path,))
+def _open_raw(path: Path, plain: Path, kind: SampleType | None) -> Recording:
+    """`plain` holds the samples of `path`, which may be compressed."""
+    check_not_packed(plain, str(path))
+    if kind is None:
+        with plain.open("rb") as file:
+            head = file.read(8)
+        if real_suffix := next((own for signature, own in _SIGNATURES.items() if head.startswith(signature)), None):
+            raise CrmlError(f"{path} is a {real_suffix} file, not raw samples; rename it")
+        suffix = without_compression(path).suffix[1:]
+        if (kind := from_name(without_compression(path)).type) is None and not named_type(f"c{suffix}"):
+            raise CrmlError(f"the name of {path} does not tell its sample type; give --sample-type {CHOICES}")
+        kind = kind or check_type(suffix, f" in the name of {path}")
+    return from_layout(str(path), Layout(plain, kind, [Span(0, plain.stat().st_size)]))
 
 
 def _as_real_if_it_is(recording: Recording) -> Recording:
     """Audio programs save one channel as two. As I and Q, each signal would have a twin."""
-    starts = np.linspace(0, max(recording.n_samples - 4096, 0), 8).astype(int).tolist()
+    first = recording.tunings[0][0]
+    starts = np.linspace(first, max(recording.n_samples - 4096, first), 8).astype(int).tolist()
     probe = np.concatenate([recording.read(start, min(start + 4096, recording.n_samples)) for start in starts])
     if recording.is_real or not probe.real.any() or (probe.imag.any() and not np.array_equal(probe.real, probe.imag)):
         return recording
@@ -120,7 +50,39 @@ def _as_real_if_it_is(recording: Recording) -> Recording:
     return dataclasses.replace(recording, is_real=True)
 
 
-def _open_file(path: Path, kind: SampleType | None, channel: int | None, scratch: contextlib.ExitStack) -> Recording:
+def _completed(recording: Recording, sources: list[Stated], given: Stated) -> Recording:
+    """Take each fact that was not given from the first source that states it, and say so."""
+    rate_hz, frequency_hz = given.sample_rate_hz, given.frequency_hz
+    for source in sources:
+        taken = [f"the type {source.type}"] if source.type and not given.type else []
+        if rate_hz is None and source.sample_rate_hz:
+            rate_hz = source.sample_rate_hz
+            taken.append(f"the sample rate {rate_hz:,.12g} Hz")
+        # A real recording is mostly a demodulator's audio, whose frequencies do not count from the tuning.
+        if frequency_hz is None and source.frequency_hz and not recording.is_real:
+            frequency_hz = source.frequency_hz
+            taken.append(f"the centre frequency {frequency_hz:,.12g} Hz")
+        if taken:
+            logging.getLogger("crml").info("From %s: %s.", source.origin, ", ".join(taken))
+    return recording.at_rate(rate_hz).tuned_to(frequency_hz)
+
+
+def _open_samples(path: Path, given: Stated, scratch: Scratch) -> Recording:
+    """Open any file but SigMF."""
+    inner, plain = without_compression(path), scratch.unpacked(path)
+    if reader := _READERS.get(inner.suffix.lower()):
+        recording = reader(plain, str(path), given.type)
+    else:
+        recording = _open_raw(path, plain, given.type)
+    rate_hz = None if math.isnan(recording.sample_rate_hz) else recording.sample_rate_hz
+    header = Stated(f"the header of {path.name}", None, rate_hz, recording.tuning_at(0))
+    is_all_given = given.sample_rate_hz is not None and given.frequency_hz is not None
+    sources = [header, *([] if is_all_given else map(from_sidecar, sidecars(inner))), from_name(inner)]
+    recording = dataclasses.replace(recording, files=(path, *sidecars(inner)), tunings=((0, 0.0),))
+    return _completed(_as_real_if_it_is(recording), sources, given)
+
+
+def _open_file(path: Path, given: Stated, channel: int | None, scratch: Scratch) -> Recording:
     if not path.exists() and (meta := path.with_name(path.name + META)).is_file():
         path = meta
     if not path.is_file():
@@ -128,29 +90,33 @@ def _open_file(path: Path, kind: SampleType | None, channel: int | None, scratch
         raise CrmlError(f"{path} {cause}; name a recording's file")
     if not path.stat().st_size:
         raise CrmlError(f"{path} is empty: it holds no samples")
-    is_bare = path.suffix.lower() == DATA and kind is not None and not path.with_suffix(META).exists()
+    is_bare = is_data(path) and given.type is not None and not without_compression(path).with_suffix(META).exists()
     if is_sigmf(path) and not is_bare:
-        first, *others = open_sigmf(path, str(path), scratch, kind, channel)
+        first, *others = open_sigmf(path, scratch, given.type, channel)
         if others:
             raise CrmlError(f"{path} holds {1 + len(others)} recordings; unpack it, and name one")
-        return first
+        return _completed(_as_real_if_it_is(first), [], given)
     if channel:
         raise CrmlError(f"--channel is for SigMF recordings, and {path} is not one")
-    return {".wav": _open_wav, ".npy": _open_npy}.get(path.suffix.lower(), _open_raw)(path, kind)
+    return _open_samples(path, given, scratch)
 
 
 @contextlib.contextmanager
 def open_recording(
-    source: Any, *, sample_rate_hz: float | None = None, sample_type: str | None = None, channel: int | None = None
+    source: Any,
+    *,
+    sample_rate_hz: float | None = None,
+    sample_type: str | None = None,
+    center_frequency_hz: float | None = None,
+    channel: int | None = None,
 ) -> Iterator[Recording]:
-    """Open a file, or an array of samples. The rate and the type supply or override the file's own."""
-    kind = None if sample_type is None else check_type(sample_type)
-    with contextlib.ExitStack() as scratch:
+    """Open a file, or an array of samples. The rate, the type and the frequency supply or override the file's own."""
+    given = Stated("", None if sample_type is None else check_type(sample_type), sample_rate_hz, center_frequency_hz)
+    with contextlib.closing(Scratch()) as scratch:
         if isinstance(source, str | os.PathLike):
-            recording = _open_file(Path(source).expanduser(), kind, channel, scratch)
-        elif kind is not None or channel:
+            yield _open_file(Path(source).expanduser(), given, channel, scratch)
+        elif given.type is not None or channel:
             raise CrmlError("sample_type and channel go with files; an array has its own type")
         else:
             array = np.asarray(source)
-            recording = _from_arrays("the array", lambda: array)
-        yield _as_real_if_it_is(recording.at_rate(sample_rate_hz))
+            yield _completed(_as_real_if_it_is(from_array("the array", lambda: array)), [], given)

@@ -1,7 +1,8 @@
-"""Writing SigMF metadata. It is plain JSON, so this needs no library; the tests validate it with sigmf's."""
+"""Writing SigMF metadata. It is plain JSON, so only checking it needs the sigmf library."""
 
 import functools
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -31,6 +32,24 @@ def annotation(
     return {**place, "core:label": label, "core:generator": generator(), **own_fields(others)}
 
 
+def is_valid(metadata: Mapping[str, Any]) -> bool:
+    """Whether the sigmf library accepts the global fields and the captures."""
+    import jsonschema
+    import sigmf
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            sigmf.SigMFFile({**metadata, "annotations": []}).validate()
+    except (sigmf.error.SigMFError, jsonschema.ValidationError, ValueError):
+        return False
+    return True
+
+
+def _start(note: Mapping[str, Any]) -> float:
+    """A user's annotation is kept even if it is not valid."""
+    return start if isinstance(start := note.get("core:sample_start"), int | float) else 0
+
+
 def encode_metadata(
     top: Mapping[str, Any], captures: Sequence[Mapping[str, Any]], annotations: Iterable[Mapping[str, Any]]
 ) -> bytes:
@@ -39,6 +58,6 @@ def encode_metadata(
     whole = {
         "global": {**top, "core:version": _SPECIFICATION, "core:extensions": extensions},
         "captures": captures or [{"core:sample_start": 0}],
-        "annotations": sorted(annotations, key=lambda each: each["core:sample_start"]),
+        "annotations": sorted(annotations, key=_start),
     }
     return msgspec.json.format(msgspec.json.encode(whole)) + b"\n"

@@ -18,6 +18,7 @@ KEYS = [
     "start_s",
     "stop_s",
     "center_hz",
+    "frequency_hz",
     "bandwidth_hz",
     "modulation",
     "family",
@@ -162,7 +163,7 @@ def test_the_command_prints_json_and_draws(run, tmp_path):
     assert (signal["symbol_rate_hz"], signal["stop_s"]) == pytest.approx((150e3, 0.05), rel=0.01)
     assert Image.open(tmp_path / "a.png").size == (1400, 700)
     table = str(crml.detect(tmp_path / "a.cu8", sample_rate_hz=2.4e6)).splitlines()
-    assert (table[0].split(), table[1].split()[4]) == (KEYS, "BPSK")
+    assert (table[0].split(), table[1].split()[4]) == ([key for key in KEYS if key != "frequency_hz"], "BPSK")
 
 
 def test_weights_tuned_on_annotated_recordings_name_the_users_classes(tmp_path):

@@ -5,9 +5,10 @@ import zlib
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from crml.display import save_figure
+from crml.pictures import PictureFile
 from crml.recordings.recording import Recording
 from crml.scenes.spectrogram_plot import NamedBox, draw_spectrogram
 from crml.scenes.spectrum import spectrogram
@@ -16,16 +17,16 @@ from crml_baselines.detection.report import Signals
 _ROWS, _COLUMNS = 512, 1400
 
 
-def _named_box(row: dict) -> NamedBox:
-    place, name = (row[field] for field in NamedBox._fields[:4]), row["modulation"]
-    return NamedBox._make([*place, zlib.crc32(name.encode()), name, row["inband_snr_db"]])
+def _named_box(row: dict, tuning_hz: float) -> NamedBox:
+    name, place = row["modulation"], (row["start_s"], row["stop_s"], tuning_hz + row["center_hz"], row["bandwidth_hz"])
+    return NamedBox(*place, zlib.crc32(name.encode()), name, row["inband_snr_db"])
 
 
 class Picture:
     """Each block adds its own columns, so the recording is read once and never held."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, recording: Recording, file: PictureFile) -> None:
+        self._recording, self._file = recording, file
         self._size = int(np.clip(2 ** round(np.log2(2 * recording.n_samples**0.5)), 32, _ROWS)) * (
             1 + recording.is_real
         )
@@ -37,16 +38,22 @@ class Picture:
         power = spectrogram((samples / peak).astype(np.complex64), self._size, max(stop - first, 1))
         self._parts[start] = min(first, _COLUMNS - 1), power.astype(np.float64) * peak**2
 
-    def save(self, signals: Signals, path: str | os.PathLike[str]) -> None:
+    def save(self, signals: Signals) -> None:
         recording, power = self._recording, np.zeros((self._size, _COLUMNS))
         for first, part in self._parts.values():
             own = power[:, first : first + part.shape[1]]
             np.maximum(own, part, out=own)
         longest_first = sorted(signals, key=lambda row: row["start_s"] - row["stop_s"])
-        boxes = [_named_box(row) for row in longest_first]
+        tuning_hz = recording.tuning_at(0) if len(recording.tunings) == 1 else 0
+        boxes = [_named_box(row, tuning_hz) for row in longest_first]
         figure, rate_hz = Figure((14, 7), layout="constrained"), recording.sample_rate_hz
-        axes, band_hz = figure.subplots(), (-rate_hz / 2 * (not recording.is_real), rate_hz / 2)
+        axes, band_hz = figure.subplots(), (tuning_hz - rate_hz / 2 * (not recording.is_real), tuning_hz + rate_hz / 2)
         shown = power[self._size // 2 * recording.is_real :] / (power.max() or 1)
         draw_spectrogram(axes, shown, recording.n_samples / rate_hz, band_hz, boxes)
+        if tuning_hz:  # With all the digits that tell a narrow band's ticks apart.
+            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+            axes.yaxis.set_major_formatter(lambda hz, _: f"{hz / 1e6:.12g} MHz")
+        elif recording.has_tuning:
+            axes.set_ylabel("from the centre frequency, which changes")
         axes.set_title(f"{os.path.split(recording.name)[1]}: class and in-band SNR", size=11, parse_math=False)
-        save_figure(figure, path)
+        self._file.save(figure)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from crml.recordings.recording import Recording
 from crml.scoring.report import aligned
 from crml_baselines.detection.finds import Find
 from crml_baselines.detection.measuring import family_of
@@ -25,16 +26,19 @@ class Signals(list[dict[str, Any]]):
                 return value or "-"
             return format(value, forms.get(name, "z,.0f" if abs(value) >= 100 else "z.3g"))
 
-        return aligned([list(self[0]), *([cell(*item) for item in row.items()] for row in self)])
+        names = [name for name in self[0] if name != "frequency_hz" or any(row[name] for row in self)]
+        return aligned([names, *([cell(name, row[name]) for name in names] for row in self)])
 
 
-def signal_row(find: Find, rate_hz: float, classes: Sequence[str], families: Sequence[str]) -> dict[str, Any]:
+def signal_row(find: Find, recording: Recording, classes: Sequence[str], families: Sequence[str]) -> dict[str, Any]:
     """The class is the likeliest of the likeliest family."""
-    family = family_of(find, families)
+    family, rate_hz = family_of(find, families), recording.sample_rate_hz
+    tuning_hz = recording.tuning_at(round((find.start + find.stop) / 2))
     return {
         "start_s": round(find.start) / rate_hz,
         "stop_s": max(round(find.stop), round(find.start) + 1) / rate_hz,
         "center_hz": find.center * rate_hz,
+        "frequency_hz": tuning_hz + find.center * rate_hz if tuning_hz else None,
         "bandwidth_hz": find.width * rate_hz,
         "modulation": classes[int(np.where(np.array(families) == family, find.shares, -1).argmax())],
         "family": family,

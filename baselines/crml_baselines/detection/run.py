@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from crml.errors import CrmlError
+from crml.pictures import check_picture
 from crml.recordings.opening import open_recording
 from crml.recordings.recording import Recording
 from crml.recordings.sigmf_reading import is_sigmf
-from crml.storage.folder import check_writable
 from crml.waveforms.catalog import family_by_name
 from crml_baselines.boxes import SceneModel
-from crml_baselines.detection.annotations import annotation_path, check_not_the_recording, write_annotations
+from crml_baselines.detection.annotations import check_annotations
 from crml_baselines.detection.block import Block
 from crml_baselines.detection.finds import Find, joined
 from crml_baselines.detection.measuring import measure
@@ -76,6 +76,7 @@ def detect(
     *,
     sample_rate_hz: float | None = None,
     sample_type: str | None = None,
+    center_frequency_hz: float | None = None,
     channel: int | None = None,
     weights: str | os.PathLike[str] | None = None,
     min_score: float = 0.5,
@@ -87,23 +88,32 @@ def detect(
 ) -> Signals:
     """Return the signals in a recording: a file, or an array of complex or real samples.
 
-    Each is a dict of `start_s`, `stop_s`, `center_hz`, `bandwidth_hz`, `modulation`, `family`, `symbol_rate_hz` (None
-    where there is none to measure), `inband_snr_db` and `score`. Centres are from the middle of the band or, in a real
-    recording, from 0 Hz. `png` saves a spectrogram with the boxes, and `sigmf` writes them as annotations.
+    Each is a dict of `start_s`, `stop_s`, `center_hz`, `frequency_hz`, `bandwidth_hz`, `modulation`, `family`,
+    `symbol_rate_hz` (None where there is none to measure), `inband_snr_db` and `score`. Centres are from the middle of
+    the band or, in a real recording, from 0 Hz. `frequency_hz` is the absolute centre, or None if the tuning is
+    unknown. `png` saves a spectrogram with the boxes, and `sigmf` writes them as annotations.
     """
     if not isinstance(min_score, numbers.Real) or not 0 <= float(min_score) <= 1:
         raise CrmlError(f"the least score must be from 0 to 1, not {min_score!r}")
-    with open_recording(recording, sample_rate_hz=sample_rate_hz, sample_type=sample_type, channel=channel) as opened:
-        meta = None if sigmf is None else annotation_path(opened, Path(sigmf).expanduser(), overwrite=overwrite)
-        picture = None
+    with open_recording(
+        recording,
+        sample_rate_hz=sample_rate_hz,
+        sample_type=sample_type,
+        center_frequency_hz=center_frequency_hz,
+        channel=channel,
+    ) as opened:
+        inputs, annotations, picture = [*opened.files, named_weights("", weights or WEIGHTS)], None, None
+        recorded = opened
+        if sigmf is not None:
+            annotations = check_annotations(Path(sigmf).expanduser(), opened, inputs, overwrite=overwrite)
+            if center_frequency_hz is None:
+                opened = annotations.with_its_tuning(opened)
         if png is not None:
             from crml_baselines.detection.picture import Picture  # matplotlib takes half a second to import.
 
-            picture = Picture(opened)
-            check_not_the_recording(opened, png := Path(png).expanduser())
-            if is_sigmf(png):
+            picture = Picture(opened, check_picture(png, "detect", inputs=inputs, overwrite=overwrite))
+            if is_sigmf(Path(png)):
                 raise CrmlError(f"{png} names a SigMF file, not a picture; end it in .png")
-            check_writable(png, overwrite=overwrite or png.suffix.lower() in (".png", ".pdf", ".svg", ".jpg"))
         scanner = _scanner(weights or WEIGHTS, device, opened)
         classes = scanner.model.classes
         families = [family_by_name(name) for name in classes]
@@ -121,11 +131,12 @@ def detect(
             find_in, spans, scanner.model.device, progress=progress, unit="samples", most_threads=_MOST_THREADS
         )
         finds = _across_blocks(opened, spans, [find for part in parts for find in part])
-        rows = (signal_row(find, opened.sample_rate_hz, classes, families) for find in finds)
+        rows = (signal_row(find, opened, classes, families) for find in finds)
         signals = Signals(row for row in rows if row["score"] >= min_score)
         signals.sort(key=lambda row: (row["start_s"], row["center_hz"]))
-        if meta is not None:
-            write_annotations(opened, signals, meta)
-        if picture and png:
-            picture.save(signals, png)
+        if annotations:
+            is_users_frequency = center_frequency_hz is not None or opened is not recorded
+            annotations.write(opened, signals, is_users_frequency=is_users_frequency)
+        if picture:
+            picture.save(signals)
     return signals

@@ -126,18 +126,6 @@ def npy_bytes(tmp_path, array):
         *((f"a.{suffix}", lambda _: b"", "is empty") for suffix in ("cf32", "wav", "npy", "sigmf", "sigmf-meta")),
         ("a.bin", lambda _: bytes(64), "--sample-type"),
         ("a.cf32", lambda _: stored_as(SAMPLES, "<f4")[:-3], "truncated"),
-        ("a.cf32", lambda _: stored_as(SAMPLES, "<i2"), "seems to hold integers"),
-        ("a.cf32", lambda _: stored_as(SAMPLES, "u1"), "seems to hold integers"),
-        ("a.cf32", lambda _: stored_as(SAMPLES, "<f8"), "floats of another size"),
-        ("a.cs16", lambda _: stored_as(SAMPLES, "<f4"), "32-bit floats"),
-        ("a.cu8", lambda _: stored_as(SAMPLES, "<f4"), "32-bit floats"),
-        ("a.cs16", lambda _: stored_as(np.round(SAMPLES * 128) / 128, "<f4"), "32-bit floats"),
-        ("a.cf64", lambda _: stored_as(SAMPLES, "<f4"), "32-bit floats"),
-        ("a.cs16", lambda _: stored_as(SAMPLES, ">i2"), "other byte order"),
-        ("a.cu8", lambda _: "".join(f"{x:9.5f}\n" for x in SAMPLES.real).encode(), "text"),
-        ("a.cs8", lambda _: stored_as(SAMPLES, "<i2"), "16-bit"),
-        ("a.cs8", lambda _: stored_as(SAMPLES, "u1"), "unsigned"),
-        ("a.cu8", lambda _: stored_as(SAMPLES, "i1"), "hold signed"),
         ("a.cf32", lambda _: stored_as(np.r_[SAMPLES, np.nan], "<f4"), "sample 20,000 .* NaN"),
         ("a.cf32", wav_bytes, "is a .wav file"),
         ("a.wav", lambda folder: wav_bytes(folder)[:30_000], "truncated: it has 30,000 of"),
@@ -157,10 +145,18 @@ def test_a_bad_file_is_refused_with_its_cause(name, content, cause, tmp_path):
         read(tmp_path / name, sample_rate_hz=1e6)
 
 
-def test_a_rate_in_a_files_name_is_never_guessed(tmp_path):
+@pytest.mark.parametrize(("suffix", "kind"), [("cu8", "u1"), ("cs8", "i1"), ("cs16", "<i2")])
+def test_a_clipped_recording_is_read_as_its_name_says(suffix, kind, tmp_path):
+    parts = (100 * SAMPLES).view(float).clip(-1, 0.99)
+    (tmp_path / f"a.{suffix}").write_bytes(stored_as(parts, kind))
+    assert_reads(tmp_path / f"a.{suffix}", parts.view(complex), 8, sample_rate_hz=1e6)
+
+
+def test_a_rate_or_a_frequency_must_be_a_number_in_range(tmp_path):
     (tmp_path / "a_250k.cu8").write_bytes(stored_as(SAMPLES, "u1"))
-    with pytest.raises(CrmlError, match=r"sample rate .* is unknown"):
-        read(tmp_path / "a_250k.cu8")
+    for frequency in (-1, np.nan, "433M"):
+        with pytest.raises(CrmlError, match="must be from 0"):
+            read(tmp_path / "a_250k.cu8", sample_rate_hz=1, center_frequency_hz=frequency)
     for rate in (0, -1, np.nan, np.inf, "2e6"):
         with pytest.raises(CrmlError, match="must be from 1"):
             read(tmp_path / "a_250k.cu8", sample_rate_hz=rate)
@@ -184,6 +180,34 @@ def test_sigmf_as_other_tools_write_it(tmp_path):
         archive.add(meta.parent, "a")
     for path in (meta, tmp_path / "a.sigmf"):
         assert_reads(path, sample_rate_hz=1e6)
+
+
+def test_each_captures_header_is_skipped_with_or_without_a_dataset_name(tmp_path):
+    captures = [{"core:sample_start": at, "core:header_bytes": size} for at, size in ((0, 44), (500, 3))]
+    content = stored_as(SAMPLES, "<f4")
+    for top in ({}, {"core:dataset": "C:\\captures\\a.sigmf-data"}, {"core:dataset": "renamed.dat"}):
+        meta = write_sigmf(tmp_path / "pair/a", SAMPLES, top=top, captures=captures)
+        meta.with_suffix(".sigmf-data").write_bytes(b"x" * 44 + content[:4000] + b"yyy" + content[4000:])
+        with tarfile.open(tmp_path / "a.sigmf", "w") as archive:
+            archive.add(meta.parent, "a")
+        assert_reads(meta)
+        assert_reads(tmp_path / "a.sigmf")
+
+
+def test_samples_before_the_first_capture_are_left_out(tmp_path, caplog):
+    meta = write_sigmf(tmp_path / "a", np.r_[[np.nan] * 5, SAMPLES], captures=[{"core:sample_start": 5}])
+    with open_recording(meta) as recording:
+        assert recording.stretches() == [(5, 20_005, 0)]
+    assert "left out the 5 samples" in caplog.text
+
+
+def test_an_archive_is_read_without_extracting_its_names(tmp_path, monkeypatch):
+    """Extracting safely needs tarfile's filters, which came with Python 3.11.4."""
+    with tarfile.open(tmp_path / "a.sigmf.gz", "w:gz") as archive:
+        archive.add(write_sigmf(tmp_path / "pair/a", SAMPLES).parent, "/absolute")
+    for method in ("extract", "extractall"):
+        monkeypatch.delattr(tarfile.TarFile, method)
+    assert_reads(tmp_path / "a.sigmf.gz")
 
 
 def test_a_type_never_scrambles_rows_of_i_and_q(tmp_path):
