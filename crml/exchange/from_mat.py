@@ -3,8 +3,9 @@
 import logging
 import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,12 +13,13 @@ import xxhash
 from numpy.typing import NDArray
 
 from crml.errors import CrmlError
+from crml.exchange.mat_noise import noise_power, snr_db
 from crml.exchange.scenes import Found, Scene, Signal
 
 _NOTES = """\
 Each entry is one of the authors' frames: `wideband_data` where the file has it, and otherwise the sum of `signal_data`.
-There each signal brought its own noise, so `snr_db` is that of the noises summed, for signals of like power. `scene` is
-the file's number, `source` its folder and name, and `condition` its `channel`. The data is its authors': see
+`snr_db` is a signal of power 1 over the noise that was measured in the frame. Frames of all zeros are left out. `scene`
+is the file's number, `source` its folder and name, and `condition` its `channel`. The data is its authors': see
 "Joint Signal Detection and Automatic Modulation Classification via Deep Learning" for its credit.
 """
 
@@ -60,8 +62,26 @@ def _read_labels(path: Path, content: bytes) -> _Labels:
     return labels
 
 
-def _frame(path: Path, count: int) -> tuple[NDArray[np.float64], bool]:
-    """Return I and Q, and whether their noise was added once."""
+class _Frame(NamedTuple):
+    signals: NDArray[np.float64] | None
+    wideband: NDArray[np.float64] | None
+    iq: NDArray[np.float64]
+
+
+def _checked(stored: Mapping[str, Any], name: str, count: int, path: Path) -> NDArray[np.float64] | None:
+    if name not in stored:
+        return None
+    frames = np.asarray(stored[name])
+    frames = frames[None] if frames.ndim == 2 else frames
+    if frames.dtype.kind not in "fiu" or frames.ndim != 3 or frames.shape[:2] != (count, 2):
+        wanted = f"({count}, 2, samples), for the {count} signals that it should hold"
+        raise CrmlError(f"{name} in {path} is {frames.dtype} of shape {frames.shape}; it should be real, {wanted}")
+    if not np.isfinite(frames).all():
+        raise CrmlError(f"{name} in {path} holds NaN or infinity")
+    return frames.astype(np.float64, copy=False)
+
+
+def _frame(path: Path, count: int) -> _Frame:
     import scipy.io
 
     try:
@@ -70,17 +90,25 @@ def _frame(path: Path, count: int) -> tuple[NDArray[np.float64], bool]:
         raise CrmlError(f"{path} is a MAT file of version 7.3; save it again with -v7") from None
     except Exception as error:  # SciPy raises a dozen kinds on a damaged file.
         raise CrmlError(f"{path} is empty, truncated or not a MAT file ({error})") from None
-    name = next((name for name in ("wideband_data", "signal_data") if name in stored), None)
-    if name is None:
+    signals, wideband = _checked(stored, "signal_data", count, path), _checked(stored, "wideband_data", 1, path)
+    if wideband is not None:
+        if signals is not None and signals.shape[2] != wideband.shape[2]:
+            raise CrmlError(f"wideband_data and signal_data in {path} differ in length")
+        return _Frame(signals, wideband[0], wideband[0])
+    if signals is None:
         raise CrmlError(f"{path} holds neither wideband_data nor signal_data")
-    frames, is_whole = np.asarray(stored[name]), name == "wideband_data"
-    frames = frames[None] if frames.ndim == 2 else frames
-    if frames.dtype.kind not in "fiu" or frames.ndim != 3 or frames.shape[:2] != (1 if is_whole else count, 2):
-        wanted = f"({1 if is_whole else count}, 2, samples), for the {count} signals of its annotation"
-        raise CrmlError(f"{name} in {path} is {frames.dtype} of shape {frames.shape}; it should be real, {wanted}")
-    if not np.isfinite(frames).all():
-        raise CrmlError(f"{name} in {path} holds NaN or infinity")
-    return frames.sum(axis=0, dtype=np.float64), is_whole
+    return _Frame(signals, None, signals.sum(axis=0))
+
+
+def _snr_db(frame: _Frame, labels: _Labels, path: Path) -> float:
+    if not (labels_db := [_decibels(text, path) for text in labels.snr]):
+        return math.nan
+    if frame.signals is None:
+        return labels_db[0]
+    if frame.wideband is not None:  # It has one noise, so there are none to sum.
+        labels_db = labels_db[:1]
+    centers = [center_hz / labels.sample_rate[0] for center_hz in labels.center_frequency]
+    return snr_db(noise_power(frame.signals, frame.wideband, centers), labels_db)
 
 
 def _versions(source: Path) -> list[Path]:
@@ -107,7 +135,7 @@ def _annotations(version: Path) -> list[Path]:
 
 def find_scenes(source: Path, _: Any) -> Found:
     digest, scenes, rates_hz, n_samples = xxhash.xxh3_128(), [], dict[float, Path](), 0
-    frames: dict[str, tuple[Path, list[float]]] = {}
+    frames, empty = dict[str, tuple[Path, float]](), list[str]()
     for version in _versions(source):
         folder, version_name = version / "sequence_data/iq", version.resolve().name
         for path in _annotations(version):
@@ -118,8 +146,14 @@ def find_scenes(source: Path, _: Any) -> Found:
             if mat.stem != path.stem:
                 raise CrmlError(f"{path} has the file_name {mat.name}, which is another scene's; mend one of them")
             name = f"{version_name}/{mat.name}"
-            digest.update(name.encode() + content + mat.read_bytes())
-            n_samples = n_samples or _frame(mat, len(labels.snr))[0].shape[1]
+            frame = _frame(mat, len(labels.snr))
+            if (length := frame.iq.shape[1]) != (n_samples := n_samples or length):
+                raise CrmlError(f"{mat} has {length:,} samples, and the first file has {n_samples:,}")
+            if labels.snr and not frame.iq.any():
+                empty.append(name)
+                continue
+            frames[name] = mat, _snr_db(frame, labels, path)
+            digest.update(f"{name} {frames[name][1]:.3f}".encode() + content + mat.read_bytes())
             rates_hz |= dict.fromkeys(labels.sample_rate, path)
             boxes = (
                 labels.center_frequency,
@@ -132,21 +166,21 @@ def find_scenes(source: Path, _: Any) -> Found:
                 Signal(at, width, 0, n_samples, label, rate / period)
                 for at, width, label, rate, period in zip(*boxes, strict=True)
             ]
-            frames[name] = mat, [_decibels(text, path) for text in labels.snr]
             scenes.append(
                 Scene(int(path.stem), name, ", ".join(dict.fromkeys(map(str.strip, labels.channel))), 0, signals)
             )
+    if empty and not scenes:
+        raise CrmlError(f"every frame of {source} is all zeros; generate it again with the authors' mended generator")
+    if empty:
+        logging.getLogger("crml").warning(
+            f"Left out {len(empty):,} frames that have boxes but are all zeros, from {empty[0]}."
+        )
     if len(rates_hz) != 1:
         found = " and ".join(f"{rate_hz:g} Hz in {path}" for rate_hz, path in list(rates_hz.items())[:2]) or "none"
         raise CrmlError(f"a dataset has one sample rate, and {source} gives {found}")
 
     def read(scene: Scene) -> tuple[NDArray[np.float64], float]:
-        path, snrs_db = frames[scene.source]
-        iq, is_whole = _frame(path, len(snrs_db))
-        if iq.shape[1] != n_samples:
-            raise CrmlError(f"{path} has {iq.shape[1]:,} samples, and the first file has {n_samples:,}")
-        noises = [10 ** (-snr_db / 10) for snr_db in snrs_db]
-        noise = sum(noises) / (len(noises) if is_whole else 1) if noises else math.nan
-        return iq, -10 * math.log10(noise) + 0.0 if noise else math.inf
+        path, own_snr_db = frames[scene.source]
+        return _frame(path, len(scene.signals)).iq, own_snr_db
 
     return Found(scenes, next(iter(rates_hz)), n_samples, digest.hexdigest(), read, _NOTES)

@@ -33,6 +33,34 @@ def test_the_authors_files_become_rows_in_order(authors, tmp_path, load_dataset)
     assert imported(tmp_path / "source", "crml23-mat").written == 0
 
 
+@pytest.mark.parametrize("label_db", [-8, 30])
+@pytest.mark.parametrize(
+    ("generator", "loss_db"),
+    [
+        ({"whole": False, "noisy": "each"}, [0, 3.0103, 4.7712]),
+        ({"whole": False, "noisy": "first"}, [0, 0, 0]),
+        ({"whole": True, "noisy": "copy"}, [0, 0, 0]),
+        ({"whole": True, "noisy": "none"}, [0, 0, 0]),
+        ({"whole": True, "noisy": "none", "gain": 10 ** (4 / 20)}, [4, 4, 4]),
+    ],
+    ids=["January 2024", "May 2024", "February 2026", "mended", "faded"],
+)
+def test_the_snr_is_that_of_the_noise_in_the_frame(generator, loss_db, label_db, tmp_path):
+    for count in (1, 2, 3):
+        write_scene(tmp_path / "source", 1, count, count=count, snr=f"{label_db}dB", **generator)
+    snrs_db = crml.load(imported(tmp_path / "source", "crml23-mat"))["snr_db"]
+    np.testing.assert_allclose(snrs_db, label_db - np.array(loss_db), atol=1e-3)
+
+
+def test_frames_of_zeros_are_left_out(tmp_path, caplog):
+    write_scene(tmp_path / "source", 1, 2, whole=True, gain=0)
+    with pytest.raises(crml.CrmlError, match="all zeros"):
+        imported(tmp_path / "source", "crml23-mat")
+    write_scene(tmp_path / "source", 1, 1, whole=True)
+    assert crml.load(imported(tmp_path / "source", "crml23-mat"))["source"].tolist() == ["v1/000001.mat"]
+    assert "Left out 1 frames that have boxes but are all zeros, from v1/000002.mat" in caplog.text
+
+
 def test_a_scene_is_in_one_split_in_every_version_and_every_import(authors, tmp_path):
     splits = "train=0.6,validation=0.2,test=0.2"
     both = imported(tmp_path / "source", "crml23-mat", splits=splits)
@@ -161,16 +189,32 @@ def test_a_real_recordings_boxes_lie_on_its_signals(flatten, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("notes", "cause"),
+    ("note", "cause"),
     [
-        ([], "no annotations"),
-        ([box(0, 9, 2.4e9, 2.41e9)], "outside the band"),
-        ([box(0, 9, 5)], "both frequency edges"),
+        (box(0, 9, 2.4e9, 2.41e9), "outside the band"),
+        (box(0, 9, 5), "both frequency edges"),
+        (box(0, 0), "none of the samples"),
+        (box(None, 9), "no core:sample_start"),
+        (box(0, -1), "wrong type or range"),
+        (box(0, 1000) | {"ntia-core:annotation_type": "SensorAnnotation"}, "about the receiver"),
     ],
 )
-def test_annotations_that_cannot_be_boxes_are_refused(notes, cause, tmp_path):
-    with pytest.raises(crml.CrmlError, match=cause):
-        imported(write_sigmf(tmp_path / "a", noise(1000), annotations=notes), "sigmf")
+def test_an_annotation_that_cannot_be_a_box_is_left_out_with_its_cause(note, cause, tmp_path, caplog):
+    with pytest.raises(crml.CrmlError, match="no annotations"):
+        imported(write_sigmf(tmp_path / "a", noise(1000), annotations=[note]), "sigmf")
+    meta = write_sigmf(tmp_path / "a", noise(1000), annotations=[box(0, 9, 1e3, 3e3, "QPSK"), note])
+    assert crml.load(imported(meta, "sigmf")).signals["center_hz"].tolist() == [2e3]
+    assert "left out 1 of its annotations, from number 1: " in caplog.messages[-1]
+    assert cause in caplog.messages[-1]
+
+
+def test_sloppy_annotations_with_the_readers_options(tmp_path):
+    notes = [box(10.4, "20", 433.2e6, 433.1e6), box(0, 9, -3e3, -1e3)]
+    meta = write_sigmf(tmp_path / "a", noise(1000), top={"core:datatype": "cf64_le"}, annotations=notes)
+    entries = crml.load(imported(meta, "sigmf", sample_type="cf32", center_frequency_hz=433e6))
+    np.testing.assert_allclose(complex_of(entries["iq"][0]), noise(1000), atol=1e-6)
+    boxes = (entries.signals[name].tolist() for name in ("start_sample", "stop_sample", "center_hz", "bandwidth_hz"))
+    assert list(zip(*boxes, strict=True)) == [(0, 9, -2e3, 2e3), (10, 30, 150e3, 100e3)]
 
 
 def test_a_recording_is_taken_once_and_with_one_reading_of_its_edges(tmp_path, caplog):
