@@ -103,7 +103,7 @@ def _frame(path: Path, count: int) -> _Frame:
 def _snr_db(frame: _Frame, labels: _Labels, path: Path) -> float:
     if not (labels_db := [_decibels(text, path) for text in labels.snr]):
         return math.nan
-    if frame.signals is None:
+    if frame.signals is None or min(labels_db) == math.inf:
         return labels_db[0]
     if frame.wideband is not None:  # It has one noise, so there are none to sum.
         labels_db = labels_db[:1]

@@ -39,8 +39,9 @@ def snr_db(noise: float, labels_db: Sequence[float]) -> float:
     >>> snr_db(0.103, [10, 10]), round(snr_db(0.21, [10, 10]), 2), snr_db(0.039, [10, 10])
     (10, 6.99, 14.0)
     """
-    if not noise or min(labels_db) == math.inf:
+    if not noise:
         return math.inf
-    measured_db, summed_db = -10 * math.log10(noise), -10 * math.log10(sum(10 ** (-each / 10) for each in labels_db))
+    measured_db, labelled = -10 * math.log10(noise), sum(10 ** (-each / 10) for each in labels_db)
+    summed_db = -10 * math.log10(labelled) if labelled else math.inf
     nearest_db = min(labels_db[0], summed_db, key=lambda each: abs(each - measured_db))
     return nearest_db if abs(nearest_db - measured_db) <= _AGREEMENT_DB else float(round(measured_db))

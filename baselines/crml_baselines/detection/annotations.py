@@ -105,7 +105,8 @@ class AnnotationFile:
     def write(self, recording: Recording, signals: Signals, *, is_users_frequency: bool) -> None:
         layout, rate_hz = recording.layout, recording.sample_rate_hz
         top, *captures = _valid_fields(self.earlier or recording.metadata)
-        top["crml:channel"] = recording.metadata.get("global", {}).get("crml:channel", 0)
+        if "crml:channel" in top or (layout and layout.channels > 1):
+            top["crml:channel"] = recording.metadata.get("global", {}).get("crml:channel", 0)
         top |= {"core:datatype": str(layout.type) if layout else f"{'cr'[recording.is_real]}f32_le"}
         top |= {"core:sample_rate": rate_hz, "core:num_channels": layout.channels if layout else 1}
         top |= {_USERS_FREQUENCY: is_users_frequency}
