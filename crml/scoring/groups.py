@@ -11,7 +11,7 @@ from crml.entries import Entries
 from crml.errors import CrmlError, match_name
 
 MOST_GROUPS = 40
-NO_GROUP = -1  # For a missing value: NaN, an empty text or no class.
+NO_GROUP = -1  # For a missing value: NaN, or an empty text.
 
 
 class Grouping(NamedTuple):
@@ -71,12 +71,12 @@ def _group_numbers(values: NDArray) -> tuple[list[str], NDArray[np.int64]]:
 def group_by(labels: Entries, column: str) -> tuple[str, Grouping]:
     """Return the column's name, and a group for each of its values or, where there are many, for each bin."""
     name = match_name(column, labels.keys(), "label", " to group by")
-    values = labels.arrays[name]
-    if name in labels.classes:
-        is_known = values >= 0
-        distinct, members = np.unique(values[is_known], return_inverse=True)
-        names = [labels.classes[name][k] for k in distinct]
-    elif values.dtype.kind == "U":
+    values, per_signal = labels.arrays[name], name in labels.signals
+    if name in labels.classes:  # The label -1 is not missing: it is noise only, which is scored as the class "none".
+        distinct, members = np.unique(values, return_inverse=True)
+        names = [labels.classes[name][k] if k >= 0 else "none" for k in distinct]
+        return name, Grouping(names, members, per_signal)
+    if values.dtype.kind == "U":
         is_known = values != ""
         distinct, members = np.unique(values[is_known], return_inverse=True)
         if len(names := distinct.tolist()) > MOST_GROUPS:
@@ -84,4 +84,4 @@ def group_by(labels: Entries, column: str) -> tuple[str, Grouping]:
     else:
         is_known = ~np.isnan(values)
         names, members = _group_numbers(values[is_known])
-    return name, _of_known(is_known, names, members, per_signal=name in labels.signals)
+    return name, _of_known(is_known, names, members, per_signal)

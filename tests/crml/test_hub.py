@@ -50,11 +50,12 @@ def test_a_release_loads_and_its_cards_example_runs(released, load_dataset, monk
         exec(code.replace(f"OWNER/{folder.name}", folder.as_posix()), variables := {})
         assert len(next(iter(variables["batch"].values()))) == 30
 
-    (released[1] / "notes.txt").write_text("not for upload")
-    before = snapshot(released[0].parent)
-    with pytest.raises(crml.CrmlError, match=r"notes\.txt"):
-        crml.release(released[0].parent, progress=False)
-    assert snapshot(released[0].parent) == before
+    for mine in (next(released[1].glob("*.png")), released[1] / "notes.txt"):
+        mine.write_text("not for upload")
+        before = snapshot(released[0].parent)
+        with pytest.raises(crml.CrmlError, match=f"{mine.name}', which crml did not write"):
+            crml.release(released[0].parent, progress=False)
+        assert snapshot(released[0].parent) == before
 
 
 def make_publish(*settings):

@@ -21,7 +21,7 @@ from crml.pictures import check_picture
 from crml.storage import writer
 from tests.captures import noise, write_sigmf
 from tests.helpers import assert_same_entries, snapshot
-from tests.predictions import true_rows
+from tests.predictions import noisy_rows, true_rows
 
 pytestmark = pytest.mark.usefixtures("small_shards")
 EXPORTS = ["sigmf", "coco", "yolo", "npz", "blind"]
@@ -196,3 +196,17 @@ def test_ctrl_c_waits_for_the_new_content_to_move_in(tmp_path):
     signal.signal(signal.SIGINT, previous)
     assert (tmp_path / "new").exists()
     assert not (tmp_path / STAGING).exists()
+
+
+def test_a_submission_replaces_neither_its_predictions_nor_a_strangers_file(tmp_path, small_presets):
+    track, kept = crml.simulate(split="test", entries=30), tmp_path / "submissions/crml23/a-self-reported.parquet"
+    rows = noisy_rows(track) | {"data_id": track["data_id"][0]}
+    about = dict.fromkeys(("name", "who", "what", "training_data", "training_time", "device"), "a")
+    about |= {"track": "crml23", "link": "https://example.org", "parameters": 1, "folder": tmp_path}
+    crml.submit(rows, **about).unlink()
+    before = snapshot(tmp_path)
+    with pytest.raises(crml.CrmlError, match="is an input"):
+        crml.submit(kept, overwrite=True, **about)
+    with pytest.raises(crml.CrmlError, match="--overwrite"):
+        crml.submit(rows, **about)
+    assert snapshot(tmp_path) == before

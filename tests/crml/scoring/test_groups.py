@@ -15,7 +15,6 @@ from tests.predictions import true_rows
         (Column("x", "float64", ""), [np.nan] * 3, {}),
         (Column("x", "float64", ""), [np.nan, *range(50)], {f"{k} to {k + 5}": 5 for k in range(0, 50, 5)}),
         (Column("x", "string", ""), ["", "none", "a", ""], {"a": 1, "none": 1}),
-        (Column("x", "int64", "", classes=("none", "a")), [-1, 0, 1, -1], {"none": 1, "a": 1}),
     ],
 )
 def test_a_missing_value_is_in_no_group(column, values, sizes):
