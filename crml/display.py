@@ -21,10 +21,6 @@ class Shown:
     statistics: str
 
 
-def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
-    check_picture(path, "detect", overwrite=True).save(figure)
-
-
 def show(
     folder: str | os.PathLike[str],
     *,

@@ -15,10 +15,7 @@ from pathlib import Path
 import filelock
 
 from crml.errors import CrmlError
-from crml.outputs import PARTIAL, STAGING, nearest_existing
-from crml.outputs import commit as commit
-from crml.outputs import partial_path as partial_path
-from crml.outputs import write_whole as write_whole
+from crml.outputs import PARTIAL, STAGING, nearest_existing, write_whole
 from crml.storage.card import CARD, digest, is_untouched
 from crml.storage.manifest import MANIFEST, Manifest, Shard, read_manifest
 from crml.storage.shards import UNREADABLE, read_shard
@@ -143,17 +140,6 @@ def sole_writer(folder: Path) -> Iterator[None]:
 def _remove_partial_files(folder: Path) -> None:
     for path in [*folder.glob(PARTIAL + "*"), *folder.glob(f"{STAGING}/{PARTIAL}*")]:
         path.unlink()
-
-
-def check_writable(path: Path, *, overwrite: bool) -> None:
-    """Refuse, before the work starts, a file that could not be written after it."""
-    if path.is_dir():
-        raise CrmlError(f"{path} is a folder; name a file")
-    if path.exists() and not overwrite:
-        raise CrmlError(f"{path} is already there; choose another name, or pass --overwrite to replace it")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK):
-        raise CrmlError(f"the folder {path.parent} is read-only; choose another")
 
 
 def _keep_edited_card(folder: Path) -> None:
