@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from crml.simulation import simulate
     from crml.storage.reader import load
     from crml.verification import VerificationError, verify
-    from crml.waveforms.designs import waveform
+    from crml.waveforms.user import waveform
 
 __all__ = [
     "CrmlError",
@@ -60,5 +60,5 @@ __getattr__, __dir__ = lazy_exports(
     show="display",
     simulate="simulation",
     verify="verification",
-    waveform="waveforms.designs",
+    waveform="waveforms.user",
 )

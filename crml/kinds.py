@@ -53,11 +53,19 @@ class Renderer(Protocol):
 
 
 @dataclass(frozen=True)
+class RowChange:
+    """A change to the generator that altered the rows of some recipes, and left the others alone."""
+
+    version: int
+    applies_to: Callable[[Recipe], bool]
+
+
+@dataclass(frozen=True)
 class DatasetKind:
     """A package adds a kind through the entry point group `crml.kinds`."""
 
     name: str
-    generator_version: int  # Raise it when any recipe's rows change.
+    generator_version: int  # Of the recipes that none of `row_changes` applies to.
     presets: tuple[Preset, ...]
     renderer: Callable[[Recipe], Renderer]  # Raises CrmlError for keys that do not go together.
     measure: Callable[[Recipe, Entries], list[Measurement]]  # From the samples; it never renders.
@@ -65,6 +73,13 @@ class DatasetKind:
     card_text: Callable[[Recipe], CardText]
     tags: tuple[str, ...]  # For the Hub.
     scorer: Callable[[], Scorer]
+    row_changes: tuple[RowChange, ...] = ()
+    code_digest: Callable[[Recipe], str] | None = None  # Stands for the user's functions that a recipe names, if any.
+
+    def version_of(self, recipe: Recipe) -> int:
+        """Return the generator version of a recipe's rows: that of the latest change to a feature that it uses."""
+        applied = (change.version for change in self.row_changes if change.applies_to(recipe))
+        return max([self.generator_version, *applied])
 
 
 @functools.cache

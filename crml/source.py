@@ -48,8 +48,11 @@ _data_id = functools.lru_cache(maxsize=64)(Recipe.data_id)
 class Source:
     def __init__(self, recipe: Recipe, seed: int, split: str) -> None:
         self.recipe, self.seed, self.split = recipe, check_seed(seed), check_split(split)
+        kind = all_kinds()[recipe.kind]
+        self.generator_version = kind.version_of(recipe)
+        self.code_digest = kind.code_digest(recipe) if kind.code_digest else ""
         self.columns = (*ID_COLUMNS, *renderer_of(recipe).columns)
-        self.data_id = _data_id(recipe, self.seed, split, all_kinds()[recipe.kind].generator_version)
+        self.data_id = _data_id(recipe, self.seed, split, self.generator_version, self.code_digest)
 
     @property
     def stream(self) -> Stream:

@@ -72,7 +72,8 @@ def verify(folder: str | os.PathLike[str], *, jobs: int | None = None, progress:
     faults = [] if has_card(path, manifest) else [f"{path / CARD} is missing, or is another dataset's; generate again"]
     tasks = []
     for name, split in manifest.splits.items():
-        if recipe and recipe.data_id(manifest.read_seed(), name, manifest.generator_version) != split.data_id:
+        version = manifest.generator_version
+        if recipe and recipe.data_id(manifest.read_seed(), name, version, split.code_digest) != split.data_id:
             faults.append(f"the recipe and seed in {path}'s manifest are not those of its split {name!r}")
         tasks += [(path, recipe, split.data_id, shard) for shard in split.shards]
     measured = []

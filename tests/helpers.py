@@ -5,13 +5,24 @@ import sys
 import numpy as np
 import pytest
 
+import crml
 from crml.storage.manifest import read_manifest
 from crml.storage.shards import checksum, read_shard, write_shard
+
+FS = 1e6
+CLEAN = {"sample_rate_hz": FS, "channel": "none", "clock_ppm": 0, "snr_db": np.inf, "max_signals": 1, "center_hz": 0}
+CLEAN |= {"empty_fraction": 0, "guard": 1}
 
 
 def complex_of(iq):
     iq = np.asarray(iq, np.float64)
     return iq[..., 0, :] + 1j * iq[..., 1, :]
+
+
+def alone(name, n_samples=2**15, entries=1, **keys):
+    """One centred signal of a class in each entry, with no noise or fading: its samples and its labels."""
+    batch = crml.simulate(entries=entries, set=CLEAN | {"classes": [name], "n_samples": n_samples} | keys)
+    return complex_of(batch["iq"]), batch.signals
 
 
 def decibels(power):

@@ -1,6 +1,7 @@
 """Fractional path delays, as taps on a signal's samples."""
 
-import math
+import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 WIDEST_EDGE = 0.45  # In cycles a sample. Closer to Nyquist, no short filter delays by a fraction of a sample.
 _TOLERANCE = 6e-4  # The largest error of a delay filter within the band: -64 dB.
+_FREQUENCIES = 200  # At which a filter is fitted.
 
 
 @dataclass(frozen=True)
@@ -26,21 +28,46 @@ class Taps:
     weights: NDArray[np.float32]
 
 
-def delay_filter(delay: float, band_edge: float) -> dict[int, float]:
-    """Return the shortest filter, as weights by lag, that delays by `delay` samples up to `band_edge` cycles a sample.
+def _responses(delays: NDArray[np.float64], band_edge: float) -> NDArray[np.float64]:
+    """Return each delay's frequency response over the band, as its real parts and then its imaginary ones."""
+    radians = np.outer(delays, 2 * np.pi * np.linspace(0, max(band_edge, 0.01), _FREQUENCIES))
+    return np.hstack([np.cos(radians), -np.sin(radians)])
 
-    >>> delay_filter(3, 0.25)
-    {3: 1.0}
+
+@functools.lru_cache(maxsize=256)
+def _tap_responses(n_taps: int, band_edge: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the responses of taps that are centred on delay 0, and their products with each other."""
+    responses = _responses(np.arange(n_taps) - (n_taps - 1) / 2, band_edge)
+    return responses, np.einsum("tf,uf->tu", responses, responses)
+
+
+def delay_filters(delays: NDArray[np.float64], band_edge: float) -> list[dict[int, float]]:
+    """Return the shortest filter for each delay, as weights by lag, that is right up to `band_edge` cycles a sample.
+
+    >>> whole, half = delay_filters(np.array([3, 0.5]), 0.01)
+    >>> whole, {lag: round(weight, 2) for lag, weight in half.items()}
+    ({3: 1.0}, {0: 0.5, 1: 0.5})
     """
-    radians = 2 * np.pi * np.linspace(0, max(band_edge, 0.01), 200)
-    wanted = np.exp(-1j * radians * delay)
-    lags, weights = np.array([round(delay)]), np.ones(1)
-    responses = np.exp(-1j * np.outer(radians, lags))
-    while np.abs(responses @ weights - wanted).max() > _TOLERANCE:
-        lags = math.ceil(delay - (len(lags) + 1) / 2) + np.arange(len(lags) + 1)
-        responses = np.exp(-1j * np.outer(radians, lags))
-        weights = np.linalg.lstsq(np.vstack([responses.real, responses.imag]), np.r_[wanted.real, wanted.imag])[0]
-    return dict(zip(lags.tolist(), weights.tolist(), strict=True))
+    # Around its filter's middle, a delay is one of two fractions: that for an even number of taps, or for an odd one.
+    middles = np.ceil(delays) - 0.5, np.ceil(delays - 0.5)
+    responses = [_responses(delays - middle, band_edge) for middle in middles]
+    filters: list[dict[int, float]] = [{} for _ in delays]
+    pending = np.arange(len(delays))
+    for n_taps in itertools.count(1):
+        if not len(pending):
+            break
+        # `einsum` stays on this thread. BLAS would start others, which only spin on a busy machine.
+        (taps, products), wanted = _tap_responses(n_taps, band_edge), responses[n_taps % 2][pending]
+        if n_taps == 1:
+            weights = np.ones((len(pending), 1))
+        else:
+            weights = np.linalg.solve(products, np.einsum("tf,pf->tp", taps, wanted)).T
+        errors = np.einsum("pt,tf->pf", weights, taps) - wanted
+        is_close = np.square(errors).reshape(-1, 2, _FREQUENCIES).sum(axis=1).max(axis=1) <= _TOLERANCE**2
+        for path, own in zip(pending[is_close], weights[is_close].tolist(), strict=True):
+            filters[path] = dict(enumerate(own, round(middles[n_taps % 2][path] - (n_taps - 1) / 2)))
+        pending = pending[~is_close]
+    return filters
 
 
 def plan_taps(delays: NDArray[np.float64], band_edge: float) -> Taps:
@@ -54,7 +81,7 @@ def plan_taps(delays: NDArray[np.float64], band_edge: float) -> Taps:
         copies = np.searchsorted(distinct, delays).astype(np.int64)
         first_samples = tuple(-delay for delay in distinct)
         return Taps(first_samples, 0, 0, copies, np.zeros_like(copies), np.eye(len(delays), dtype=np.float32))
-    filters = [delay_filter(delay, band_edge) for delay in delays.tolist()]
+    filters = delay_filters(delays, band_edge)
     lags = np.array(sorted(set().union(*filters)), np.int64)
     lead, trail = max(int(lags[-1]), 0), max(-int(lags[0]), 0)
     weights = np.array([[path.get(lag, 0) for path in filters] for lag in lags.tolist()], np.float32)

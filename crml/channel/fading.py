@@ -33,6 +33,7 @@ class Profile(NamedTuple):
     offsets: NDArray[np.int64]
     tap_weights: NDArray[np.float32]
     cosines: NDArray[np.float64]
+    sight_cosine: float  # The line of sight's Doppler shift, over the largest.
 
 
 class Scratch(NamedTuple):
@@ -80,8 +81,26 @@ def _draw_paths(
 
 
 @inline
+def _add_sinusoids(sums: tuple, real: Lanes, imag: Lanes, x: Lanes) -> tuple:
+    """Add `(real + j imag) exp(j x u)` to the eight coefficients of a cubic in u."""
+    r0, r1, r2, r3, i0, i1, i2, i3 = sums
+    # exp(j x u) is c0 + j c1 u + c2 u^2 + j c3 u^3: its Taylor series, less the Chebyshev terms T4 and T5.
+    x2 = x * x
+    c0, c1 = 1 - x2 * x2 * (1 / 192), x - x * x2 * x2 * (1 / 384)
+    c2, c3 = x2 * (x2 * (1 / 24) - 1 / 2), x * x2 * (x2 * (1 / 96) - 1 / 6)
+    r0, r1, r2, r3 = r0 + real * c0, r1 - imag * c1, r2 + real * c2, r3 - imag * c3
+    i0, i1, i2, i3 = i0 + imag * c0, i1 + real * c1, i2 + imag * c2, i3 + real * c3
+    return r0, r1, r2, r3, i0, i1, i2, i3
+
+
+@inline
 def _fit_paths(
-    cosines: NDArray, middle_turns: float, half_radians: float, sight: tuple[np.float32, np.float32], scratch: Scratch
+    cosines: NDArray,
+    middle_turns: float,
+    half_radians: float,
+    sight: tuple[np.float32, np.float32],
+    sight_cosine: float,
+    scratch: Scratch,
 ) -> None:
     """Write each path's gain as a cubic in u, which runs from -1 to 1 over the segment."""
     weights, phasors, cubics, _ = scratch
@@ -89,24 +108,24 @@ def _fit_paths(
         cosine, sine = phasor(load(cosines, m) * middle_turns)
         store(phasors, (0, m), cosine)
         store(phasors, (1, m), sine)
+    zero = spread(0, np.float32)
     for path in range(len(cubics)):
-        r0 = r1 = r2 = r3 = i0 = i1 = i2 = i3 = spread(0, np.float32)
-        if path == 0:
-            r0, i0 = r0 + sight[0] / WIDTH, i0 + sight[1] / WIDTH
+        sums = zero, zero, zero, zero, zero, zero, zero, zero
+        if path == 0:  # The lanes are added up at the end, so each holds a part of the line of sight.
+            real, imag = zero + sight[0] / WIDTH, zero + sight[1] / WIDTH
+            if sight_cosine:
+                cosine, sine = phasor(spread(sight_cosine * middle_turns, np.float64))
+                real, imag = multiply(real, imag, cosine, sine)
+            sums = _add_sinusoids(sums, real, imag, zero + sight_cosine * half_radians)
         for m in range(0, len(cosines), WIDTH):
             at = path * len(cosines) + m
             real, imag = multiply(
                 load(weights, (0, at)), load(weights, (1, at)), load(phasors, (0, m)), load(phasors, (1, m))
             )
-            # exp(j x u) is c0 + j c1 u + c2 u^2 + j c3 u^3: its Taylor series, less the Chebyshev terms T4 and T5.
-            x = cast(load(cosines, m) * half_radians, np.float32)
-            x2 = x * x
-            c0, c1 = 1 - x2 * x2 * (1 / 192), x - x * x2 * x2 * (1 / 384)
-            c2, c3 = x2 * (x2 * (1 / 24) - 1 / 2), x * x2 * (x2 * (1 / 96) - 1 / 6)
-            r0, r1, r2, r3 = r0 + real * c0, r1 - imag * c1, r2 + real * c2, r3 - imag * c3
-            i0, i1, i2, i3 = i0 + imag * c0, i1 + real * c1, i2 + imag * c2, i3 + real * c3
-        sums = fold(fold(fold(r0, r1), fold(r2, r3)), fold(fold(i0, i1), fold(i2, i3)))
-        store(cubics, (path, 0), fold(sums, sums))
+            sums = _add_sinusoids(sums, real, imag, cast(load(cosines, m) * half_radians, np.float32))
+        r0, r1, r2, r3, i0, i1, i2, i3 = sums
+        folded = fold(fold(fold(r0, r1), fold(r2, r3)), fold(fold(i0, i1), fold(i2, i3)))
+        store(cubics, (path, 0), fold(folded, folded))
 
 
 @inline
@@ -171,6 +190,7 @@ def fade(
     segment = WIDTH * max(1, int(min(_SEGMENT_RADIANS / radians, length) / WIDTH))
     for start in range(0, length, segment):
         stop = min(start + segment, length)
-        _fit_paths(cosines, doppler * (start + stop - 1) / 2, radians * (stop - start) / 2, sight, scratch)
+        middle_turns, half_radians = doppler * (start + stop - 1) / 2, radians * (stop - start) / 2
+        _fit_paths(cosines, middle_turns, half_radians, sight, profile.sight_cosine, scratch)
         _share_among_taps(profile.tap_weights, scratch)
         _filter_segment(baseband, row, start, stop, profile, scratch.tap_cubics, out)

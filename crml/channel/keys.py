@@ -52,6 +52,10 @@ def can_fade(recipe: Recipe) -> bool:
     return set(recipe["channel"].values) != {"none"}
 
 
+def has_moving_line_of_sight(recipe: Recipe) -> bool:
+    return recipe["doppler_hz"].high > 0 and not {"TDL-D", "TDL-E"}.isdisjoint(recipe["channel"].values)
+
+
 def channel_names(recipe: Recipe) -> tuple[str, ...]:
     """Return the names of the label `channel`. The TDL profiles are among them only where the recipe has one."""
     return CHANNELS if set(recipe["channel"].values) & set(CHANNELS[FIRST_TDL:]) else CHANNELS[:FIRST_TDL]

@@ -11,7 +11,7 @@ from crml.channel.carrier import add_on_carrier
 from crml.channel.delays import WIDEST_EDGE, plan_taps
 from crml.channel.fading import COSINES, MAX_DOPPLER, MAX_SINUSOIDS, Profile, Scratch, fade
 from crml.channel.keys import CHANNELS, FIRST_TDL, can_fade, channel_names
-from crml.channel.tdl import TDL
+from crml.channel.tdl import SIGHT_DOPPLER, TDL
 from crml.compute.buffers import empty_floats
 from crml.compute.jit import kernel
 from crml.compute.lanes import WIDTH, padded
@@ -77,7 +77,10 @@ class Channel:
         for (channels, delays, powers), span, taps in plans:
             delays, amplitudes = (np.pad(values, (0, WIDTH)) for values in (delays, np.sqrt(powers / powers.sum())))
             offsets = taps.offsets + self.lead - taps.lead
-            profile = Profile(delays, amplitudes.astype(np.float32), taps.copies, offsets, taps.weights, COSINES)
+            sight_cosine = SIGHT_DOPPLER if channels[0] >= FIRST_TDL else 0.0
+            profile = Profile(
+                delays, amplitudes.astype(np.float32), taps.copies, offsets, taps.weights, COSINES, sight_cosine
+            )
             self._routes.append(_Route(np.isin(range(len(CHANNELS)), channels), span, profile))
 
     def draw(self, draws: Draws) -> Signals:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+SIGHT_DOPPLER = 0.7  # The line of sight's Doppler shift over the largest, from section 7.7.2.
+
 
 class DelayProfile(NamedTuple):
     delays: NDArray[np.float64]  # In RMS delay spreads.

@@ -67,11 +67,13 @@ class Recipe:
         """Return those of the keys that are set here that `other` does not share."""
         return {name: value for name, value in self.plain().items() if self[name] != other[name]}
 
-    def data_id(self, seed: int, split: str, generator_version: int) -> str:
+    def data_id(self, seed: int, split: str, generator_version: int, code_digest: str = "") -> str:
         """Return the fingerprint of one split's rows. Keys at their defaults are left out, so new keys keep it."""
         changed = self.changes_from(Recipe.of_defaults(self.kind, self.keys.values()))
-        text = json.dumps([self.kind, changed, seed, split, generator_version], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:12]
+        parts = [self.kind, changed, seed, split, generator_version]
+        if code_digest:
+            parts.append(code_digest)
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
     def draw(self, name: str, draws: "Draws") -> NDArray[np.float64]:
         """Return a numeric key's value for each item of `draws`."""
@@ -84,6 +86,11 @@ class Recipe:
         """Return a word key's value for each item of `draws`, as its number in `classes`. Unset is all of them."""
         choice = self[name] or Choice(classes)
         return np.array([classes.index(word) for word in choice.values], np.int64)[choice.pick(draws.uniform(name))]
+
+
+def sent_classes(recipe: Recipe) -> tuple[str, ...]:
+    """Return those of `classes` that `modulation` can draw."""
+    return recipe["modulation"].values if recipe["modulation"] else recipe["classes"]
 
 
 def check_classes(recipe: Recipe) -> None:

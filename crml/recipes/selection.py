@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,13 +23,21 @@ def find_preset(name: str, where: str = "", what: str = "preset") -> Preset:
     return preset
 
 
+def _without_stale_weights(base: Preset, recipe: Recipe) -> Recipe:
+    """A preset's `modulation` weighs the preset's classes. Where a recipe drops some, its own are sent equally."""
+    weighted = base.recipe.values.get("modulation")
+    if weighted and recipe["modulation"] == weighted and not set(weighted.values) <= set(recipe["classes"]):
+        return replace(recipe, values={**recipe.values, "modulation": None})
+    return recipe
+
+
 def select_recipe(
     preset: str | None, recipe: RecipeFile | None, keys: Mapping[str, Any] | None
 ) -> tuple[Preset, Recipe]:
     """Return the preset that the recipe starts from, and the recipe. A file names its own preset, or none."""
     if recipe is None:
         base = find_preset(DEFAULT_PRESET if preset is None else preset)
-        return base, base.recipe.with_keys(keys or {})
+        return base, _without_stale_weights(base, base.recipe.with_keys(keys or {}))
     if not isinstance(recipe, str | os.PathLike):
         raise CrmlError(
             f"recipe must be the path of a TOML file, not a {type(recipe).__name__}; pass keys as set={{...}}"
@@ -38,7 +47,7 @@ def select_recipe(
     given, where = read_recipe_file(Path(recipe)), f" in {recipe}"
     named = next((name for name in given if name.casefold() == "preset"), "preset")
     base = find_preset(given.pop(named, DEFAULT_PRESET), where)
-    return base, base.recipe.with_keys(given, where).with_keys(keys or {})
+    return base, _without_stale_weights(base, base.recipe.with_keys(given, where).with_keys(keys or {}))
 
 
 def presets(name: str | None = None) -> str:

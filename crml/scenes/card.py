@@ -1,7 +1,7 @@
 """What a dataset card says about scenes."""
 
 from crml.kinds import CardText
-from crml.recipes.recipe import Recipe
+from crml.recipes.recipe import Recipe, sent_classes
 from crml.scenes.keys import is_papers_model
 from crml.waveforms.catalog import LOOK_ALIKES
 
@@ -87,7 +87,7 @@ def card_text(recipe: Recipe) -> CardText:
         summary += " The noise is left out of `iq`; the SNR labels describe the same rows with it."
     if is_papers_model(recipe):
         return CardText(summary, _SNIPPET, _LISTS + _NOTES)
-    sent = set(recipe["modulation"].values if recipe["modulation"] else recipe["classes"])
+    sent = sent_classes(recipe)
     alike = [
         f"- {', '.join(both)}: {why}.\n"
         for names, why in LOOK_ALIKES

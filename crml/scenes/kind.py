@@ -9,6 +9,7 @@ from crml.kinds import DatasetKind, Preset
 from crml.lazy import deferred
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import KEYS
+from crml.scenes.versions import ROW_CHANGES, code_digest
 from crml.waveforms.catalog import FAMILY_OF, RADIOML_CLASSES, WIDE_CLASSES
 
 _CRML23 = Recipe.of_defaults("scenes", KEYS)
@@ -104,4 +105,6 @@ SCENES = DatasetKind(
     card_text=deferred("crml.scenes.card:card_text"),
     tags=("radio", "signal-detection", "modulation-classification", "synthetic"),
     scorer=deferred("crml.scenes.scorer:SceneScorer"),
+    row_changes=ROW_CHANGES,
+    code_digest=code_digest,
 )

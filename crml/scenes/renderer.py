@@ -14,7 +14,7 @@ from crml.channel.transmitter import transmit
 from crml.compute.buffers import empty_floats
 from crml.entries import Entries
 from crml.randomness.stream import Draws, Stream
-from crml.recipes.recipe import Recipe, check_classes
+from crml.recipes.recipe import Recipe, check_classes, sent_classes
 from crml.scenes.checks import check_scene_recipe
 from crml.scenes.columns import scene_columns
 from crml.scenes.draw import Scenes, draw_scenes, slot_per_bandwidth
@@ -100,7 +100,7 @@ class SceneRenderer:
     def _least_spur_below_db(self, values: Signals) -> NDArray[np.float64]:
         """A spur gets no box, so it stays under the weakest tone that the recipe can send, and any in its entry."""
         recipe, snr_db = self.recipe, values["snr_db"]
-        if "tone" not in (recipe["modulation"].values if recipe["modulation"] else recipe["classes"]):
+        if "tone" not in sent_classes(recipe):
             return np.full(len(snr_db), -np.inf)
         if recipe["inband_snr_db"]:
             weakest_db = recipe["inband_snr_db"].low + 10 * math.log10(LEAST_BINS / recipe["n_samples"]) - snr_db

@@ -72,6 +72,8 @@ def check_continues(folder: Path, old: Manifest, new: Manifest) -> None:
         difference = "another recipe" + (f" (it differs in {', '.join(changed[:4])})" if changed else "")
     elif old.seed != new.seed:
         difference = f"data from the seed {old.seed}"
+    elif any(split.data_id != new.splits.get(name, split).data_id for name, split in old.splits.items()):
+        difference = "rows from waveform functions that returned other samples"
     elif old.format != new.format:
         difference = f"{old.format} shards"
     elif shrunk:

@@ -30,10 +30,11 @@ class Shard(msgspec.Struct):
         return self.file.partition("-")[0]
 
 
-class Split(msgspec.Struct):
+class Split(msgspec.Struct, omit_defaults=True):
     data_id: str
     entries: int
     shards: list[Shard]
+    code_digest: str = ""  # Of the user's waveform functions, which `data_id` covers.
 
 
 class _Version(msgspec.Struct):

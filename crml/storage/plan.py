@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from crml.kinds import all_kinds
 from crml.source import Source
 from crml.storage.manifest import FORMAT_VERSION, Manifest, Shard, Split, json_recipe
 
@@ -22,19 +21,20 @@ def plan_split(name: str, data_id: str, entries: int, entry_bytes: int, format: 
 
 def plan_dataset(sizes: Mapping[Source, int], *, preset: str, format: str, seed_is_random: bool) -> Manifest:
     """Return the manifest of an unfinished folder. Its sizes in bytes are estimates."""
-    any_source = next(iter(sizes))
+    any_source, splits = next(iter(sizes)), {}
+    for source, entries in sizes.items():
+        splits[source.split] = plan_split(source.split, source.data_id, entries, source.entry_bytes, format)
+        splits[source.split].code_digest = source.code_digest
     return Manifest(
         tool="crml",
         format_version=FORMAT_VERSION,
         kind=any_source.recipe.kind,
-        generator_version=all_kinds()[any_source.recipe.kind].generator_version,
+        generator_version=any_source.generator_version,
         preset=preset,
         recipe=json_recipe(any_source.recipe),
         seed=str(any_source.seed),
         seed_is_random=seed_is_random,
         format="parquet" if format == "parquet" else "arrow",
         finished=False,
-        splits={
-            s.split: plan_split(s.split, s.data_id, entries, s.entry_bytes, format) for s, entries in sizes.items()
-        },
+        splits=splits,
     )

@@ -24,6 +24,9 @@ LEAST_SYMBOLS = 64
 FEWEST_CYCLES = 16  # Of its width. A shorter burst spills out of its box.
 _REFERENCE_SAMPLES = 2**15, 2**18  # The fewest, and the most: long symbols need more.
 _NARROWEST, _WIDEST = 0.05, 0.5 / STOP_EDGE
+_LINE_BINS = 32  # On each side of a line, the reference's taper spreads it over this many.
+_CARRIER_SHARE = 1 / 3  # A line with more of the power than this is a carrier. FSK's tones have up to a quarter.
+_CARRIER_WEIGHT = 0.02  # Of the sidebands' power: enough to keep the carrier inside a 99 % band.
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Design:
     follows_symbol_rate: bool = False  # Whether the recipe's symbol rate is this symbol's.
     widening: float = 1  # For much power at the band's very edge, which a short burst smears out of the box.
     pulse: NDArray[np.complex64] | None = None  # Of a train, which starts with its box and has unit power over it.
+    # The keys that a burst of so many samples cannot deliver exactly, with the values that it has.
+    realised: Callable[[int], dict[str, float]] | None = None
+    preferred: float = 0  # The shortest burst that delivers its keys, where that is over `least`.
+    skips_lowpass: bool = False  # For edges that a key makes sharp, and that the low-pass would round again.
 
 
 class Sampled(NamedTuple):
@@ -88,17 +95,30 @@ def _reference(design: Design) -> tuple[NDArray[np.float64], float]:
     )
 
 
+def _sidebands(density: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Turn a carrier down. Counted in full, it leaves the box, and so the low-pass, too narrow for the modulation."""
+    near = np.abs(np.arange(len(density)) - density.argmax()) <= _LINE_BINS
+    line, rest = density[near].sum(), density[~near].sum()
+    if line <= _CARRIER_SHARE * (line + rest):
+        return density
+    return np.where(near, density * (_CARRIER_WEIGHT * rest / line), density)
+
+
 _lowpass = functools.lru_cache(maxsize=256)(sampled_lowpass)
 
 
 def measure(name: str, design: Design, *, lowpass: bool) -> Sampled:
     density, power = _reference(design)
-    width, middle = _band(density) if power > 0 else (0, 0)
-    if not _NARROWEST <= width <= _WIDEST + 0.005:
+    whole_width, _ = _band(density) if power > 0 else (0, 0)
+    if power > 0 and design.pulse is None and not design.skips_lowpass:
+        density = _sidebands(density)
+    width, middle = _band(density) if density.any() else (0, 0)
+    if width < _NARROWEST or whole_width > _WIDEST + 0.005:
         raise CrmlError(
-            f"99 % of the power of {name} lies in {width:.3g} of its own sample rate; make it with "
+            f"99 % of the power of {name} lies in {whole_width:.3g} of its own sample rate; make it with "
             f"{'fewer' if width < _NARROWEST else 'more'} samples for each cycle, so that this is 0.05 to 0.66"
         )
+    width, lowpass = min(width, _WIDEST + 0.005), lowpass and not design.skips_lowpass
     frequencies = np.arange(len(density)) / len(density) - 0.5
     for _ in range(6 * lowpass):  # The low-pass follows the box, and in turn narrows a signal that has wide skirts.
         gains = np.clip((STOP_EDGE - np.abs(frequencies - middle) / width) / (STOP_EDGE - PASS_EDGE), 0, 1)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from crml.randomness.sequences import Random
 from crml.waveforms.constellations import CONSTELLATIONS
 from crml.waveforms.design import FEWEST_CYCLES, Design, phasors
+from crml.waveforms.keys import LOWPASSED_BT
 from crml.waveforms.pulse import root_raised_cosine
 
 _OFDM_CONSTELLATIONS = [CONSTELLATIONS[name].astype(np.complex64) for name in ("QPSK", "16QAM", "64QAM")]
@@ -45,7 +46,7 @@ def fsk(levels: int, fsk_index: float = 0.5, gaussian_bt: float = math.inf) -> D
             rows[k] = steps[k : k + symbols]
         return phasors(rows.T @ shapes)
 
-    return Design(make, period, follows_symbol_rate=True)
+    return Design(make, period, follows_symbol_rate=True, skips_lowpass=LOWPASSED_BT < gaussian_bt < math.inf)
 
 
 def nrz(points: NDArray[np.complex64], nrz_bt: float) -> Design:
@@ -58,7 +59,7 @@ def nrz(points: NDArray[np.complex64], nrz_bt: float) -> Design:
         sent = points[random.integers(len(points), -(-count // period) + 2)]
         return (np.lib.stride_tricks.sliding_window_view(sent, 3) @ shapes).ravel()
 
-    return Design(make, period, fewest=FEWEST_CYCLES * period, follows_symbol_rate=True)
+    return Design(make, period, fewest=FEWEST_CYCLES * period, follows_symbol_rate=True, skips_lowpass=True)
 
 
 def oqpsk(rolloff: float) -> Design:
@@ -86,7 +87,7 @@ def ofdm(subcarriers: int, cyclic_prefix: float) -> Design:
         bodies = scipy.fft.ifft(bins, norm="ortho", overwrite_x=True)
         return np.hstack([bodies[:, size - prefix :], bodies]).ravel()
 
-    return Design(make, size + prefix, least=4 * (size + prefix))
+    return Design(make, size + prefix, least=4 * (size + prefix), realised=lambda _: {"cyclic_prefix": prefix / size})
 
 
 def chirp_spread(spreading_factor: float) -> Design:

@@ -3,6 +3,7 @@
 from crml.recipes.keys import Key, Number
 
 LEAST_NRZ_BT = 0.4
+LOWPASSED_BT = 0.5  # A wider Gaussian filter than this would be hidden by the low-pass, so it skips that.
 CLASS_KEYS = (
     Key(
         "nrz_bt",
@@ -48,6 +49,6 @@ CLASS_KEYS = (
         "signal",
         [0.2, 0.3, 0.4, 0.5],
         Number(0.01, 0.8),
-        "A radar's pulse length over its period, before the period is fitted to the box.",
+        "A radar's pulse length over its period. The period is fitted to the box, and the column holds the result.",
     ),
 )

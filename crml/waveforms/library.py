@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from crml.errors import CrmlError, match_name
 from crml.randomness.sequences import Random
 from crml.randomness.stream import Draws, Stream
-from crml.recipes.recipe import Recipe
+from crml.recipes.recipe import Recipe, sent_classes
 from crml.recipes.values import Distribution, Range
 from crml.waveforms.catalog import FAMILIES, FAMILY_OF, LEAST_BINS
 from crml.waveforms.design import FEWEST_CYCLES, LEAST_SYMBOLS, Sampled
@@ -38,6 +38,14 @@ def _at_least(value: Distribution, uniform: NDArray[np.float64], floors: NDArray
 
 def _least_above_0(value: Distribution) -> float:
     return value.low if isinstance(value, Range) else min(each for each in value.values if each)
+
+
+def _record_realised(parameters: Signals, designs: NDArray[np.object_], steps: NDArray[np.float64]) -> None:
+    """Replace each drawn value that a signal cannot have exactly by the one that it has."""
+    for k, (found, count) in enumerate(zip(designs.tolist(), steps.tolist(), strict=True)):
+        if found and found.design.realised:
+            for key, value in found.design.realised(round(count)).items():
+                parameters[key][k] = value
 
 
 class Library:
@@ -88,11 +96,11 @@ class Library:
         limited = self._recipe["class_limits"]
         designs, facts = (
             np.full(len(labels), None),
-            np.tile([1.0, 1, LEAST_SYMBOLS if limited else FEWEST_CYCLES, 1, 0], (len(labels), 1)),
+            np.tile([1.0, 1, LEAST_SYMBOLS if limited else FEWEST_CYCLES, 1, 0, 0], (len(labels), 1)),
         )
         linear, tones = self._is_linear[labels] & ~(parameters.get("nrz_bt", np.float64(0)) > 0), self._is_tone[labels]
         facts[linear, 0] = self._linear.excess(labels[linear], parameters["rolloff"][linear])
-        facts[tones] = 0, np.nan, 0, 0, 0
+        facts[tones] = 0, np.nan, 0, 0, 0, 0
         if len(others := np.flatnonzero(~linear & ~tones)):
             listed = {key: values[others].tolist() for key, values in parameters.items()}
             found = [self._sampled(label, listed, k) for k, label in enumerate(labels[others].tolist())]
@@ -104,25 +112,26 @@ class Library:
                     s.least if limited else s.fewest,
                     s.design.follows_symbol_rate,
                     s.design.pulse is not None,
+                    s.design.preferred if limited else 0,
                 )
                 for s in found
             ]
-        names = ("width", "symbol", "least", "follows", "pulsed")
+        names = ("width", "symbol", "least", "follows", "pulsed", "preferred")
         return dict(zip(names, facts.T, strict=True)) | {"design": designs, "is_linear": linear}
 
     def _widths_hz(self, shapes: Signals, symbol_rates_hz: NDArray[np.float64] | float) -> NDArray[np.float64]:
         excess = np.where(shapes["follows"], shapes["width"] * shapes["symbol"], _USUAL_EXCESS * (shapes["width"] > 0))
         return excess * symbol_rates_hz
 
-    def _least_widths_hz(self, shapes: Signals) -> NDArray[np.float64]:
-        """The widths at which the shortest burst is as long as the recipe allows."""
+    def _least_widths_hz(self, shapes: Signals, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The widths at which a burst of so many steps is as long as the recipe allows."""
         longest = min(self._recipe["duration_s"].high * self._rate_hz, self._recipe["n_samples"])
-        return shapes["least"] * shapes["width"] * self._slack * self._rate_hz / longest
+        return steps * shapes["width"] * self._slack * self._rate_hz / longest
 
     def _check_limits(self) -> tuple[float, float]:
         """Return the narrowest and the widest box, from each class at the ends of its parameters' ranges."""
-        recipe, sent = self._recipe, self._recipe["modulation"]
-        labels = np.repeat([self._names.index(name) for name in (sent.values if sent else self._names)], 4)
+        recipe = self._recipe
+        labels = np.repeat([self._names.index(name) for name in sent_classes(recipe)], 4)
         corners = {key: np.full(len(labels), np.nan) for key in self.keys}
         for k, label in enumerate(labels):  # No class has over two parameters, so each has four corners.
             for bit, key in enumerate(self._keys[label] or self._linear_keys):
@@ -134,7 +143,7 @@ class Library:
             )
         else:
             lows, highs = (self._widths_hz(shapes, rate_hz) for rate_hz in self._linear.symbol_rate_limits_hz)
-        least_hz = self._least_widths_hz(shapes)
+        least_hz = self._least_widths_hz(shapes, shapes["least"])
         if (short := least_hz > (highs if recipe["bandwidth_hz"] else lows)).any():
             raise CrmlError(
                 f"{self._names[labels[short.argmax()]]} must be {least_hz[short.argmax()]:.6g} Hz wide for a burst of "
@@ -163,22 +172,25 @@ class Library:
         recipe, labels = self._recipe, self._recipe.draw_label("modulation", draws, self._names)
         parameters = self._draw_parameters(draws, labels)
         shapes = self._shapes(labels, parameters)
+        steps = np.maximum(shapes["least"], shapes["preferred"])
         if wanted := recipe["bandwidth_hz"]:
-            widths_hz = _at_least(wanted, draws.uniform("bandwidth_hz"), self._least_widths_hz(shapes))
+            widths_hz = _at_least(wanted, draws.uniform("bandwidth_hz"), self._least_widths_hz(shapes, steps))
             widths_hz = np.minimum(widths_hz, wanted.high) * (shapes["width"] > 0)
         else:
             widths_hz = self._widths_hz(shapes, self._linear.draw_symbol_rate_hz(draws))
         rates_hz = np.where(shapes["width"] > 0, widths_hz / np.maximum(shapes["width"], 1e-9), 1)
-        floors_s = shapes["least"] * self._slack / rates_hz
+        floors_s = np.minimum(steps * self._slack / rates_hz, recipe["duration_s"].high)
         lengths = np.ceil(_at_least(recipe["duration_s"], draws.uniform("duration_s"), floors_s) * self._rate_hz - 1e-6)
         lengths = np.clip(lengths, 1, recipe["n_samples"]).astype(np.int64)
+        step_rates = rates_hz * clock_ratio / self._rate_hz
+        _record_realised(parameters, shapes["design"], lengths * step_rates)
         return parameters | {
             "modulation": labels,
             "family": self._families[labels],
             "bandwidth_hz": np.maximum(widths_hz * clock_ratio, LEAST_BINS * self._rate_hz / lengths),
             "length": lengths,
             "symbol_rate_hz": rates_hz * clock_ratio / shapes["symbol"],
-            "step_rate": rates_hz * clock_ratio / self._rate_hz,
+            "step_rate": step_rates,
             "design": shapes["design"],
             "is_linear": shapes["is_linear"],
             "has_own_edges": shapes["pulsed"] > 0,

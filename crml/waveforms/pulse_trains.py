@@ -53,16 +53,30 @@ def pulse_train(name: str, pulse_number: float, duty_cycle: float) -> Design:
     """The first pulse starts with the box and the last ends with it, so the period is fitted to the box."""
     # A transmitter's edges have a rise time. Square ones would spread the last 1 % over ten times the chip rate.
     rise = np.hanning(9 if name in ("CW", "T1", "T2", "T3", "T4") else 5)[1:-1]
-    pulse = np.convolve(sharp_pulse(name, int(pulse_number)), rise)
+    sharp = sharp_pulse(name, int(pulse_number))  # Its length is the pulse's, between the half-amplitude points.
+    pulse = np.convolve(sharp, rise)
     pulse = (pulse / np.linalg.norm(pulse)).astype(np.complex64)
+    wanted_period = len(sharp) / duty_cycle
+
+    def periods_in(count: int) -> int:
+        return max(1, min(round((count - len(pulse)) / wanted_period), count // len(pulse) - 1))
 
     def make(count: int, _: Random) -> NDArray[np.complex64]:
-        gaps = max(1, min(round((count / len(pulse) - 1) * duty_cycle), count // len(pulse) - 1))
-        period, rest = divmod(count - len(pulse), gaps)
-        train = np.zeros((gaps + 2) * period + rest, np.complex64)
-        train[rest // 2 :][: (gaps + 1) * period].reshape(gaps + 1, period)[:, : len(pulse)] = pulse * np.float32(
-            np.sqrt(count / (gaps + 1))
-        )
+        periods = periods_in(count)
+        period, rest = divmod(count - len(pulse), periods)
+        train = np.zeros((periods + 2) * period + rest, np.complex64)
+        slots = train[rest // 2 :][: (periods + 1) * period].reshape(periods + 1, period)
+        slots[:, : len(pulse)] = pulse * np.float32(np.sqrt(count / (periods + 1)))
         return train[:count]
 
-    return Design(make, least=len(pulse) * (1 + 1 / max(duty_cycle, 0.25)), fewest=2.25 * len(pulse), pulse=pulse)
+    def realised(count: int) -> dict[str, float]:
+        return {"duty_cycle": len(sharp) / ((count - len(pulse)) // periods_in(count))}
+
+    return Design(
+        make,
+        least=len(pulse) * (1 + 1 / max(duty_cycle, 0.25)),
+        fewest=2.25 * len(pulse),
+        pulse=pulse,
+        realised=realised,
+        preferred=len(pulse) + wanted_period,
+    )

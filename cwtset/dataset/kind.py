@@ -1,6 +1,7 @@
 """The radar kind and its presets."""
 
-from crml.kinds import DatasetKind, Preset
+from crml.channel.keys import has_moving_line_of_sight
+from crml.kinds import DatasetKind, Preset, RowChange
 from crml.lazy import deferred
 from crml.recipes.recipe import Recipe
 from cwtset.dataset.keys import KEYS, SAMPLE_RATE_HZ
@@ -36,4 +37,5 @@ RADAR = DatasetKind(
     card_text=deferred("cwtset.dataset.card:card_text"),
     tags=("radar", "modulation-classification", "time-frequency", "synthetic"),
     scorer=deferred("cwtset.dataset.scorer:RadarScorer"),
+    row_changes=(RowChange(2, has_moving_line_of_sight),),
 )

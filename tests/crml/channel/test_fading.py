@@ -97,3 +97,11 @@ def test_a_row_fades_the_same_in_any_batch_and_none_changes_nothing():
 def test_bad_samples_are_refused(samples, cause):
     with pytest.raises(crml.CrmlError, match=cause):
         crml.apply_channel(samples, sample_rate_hz=1e6)
+
+
+@pytest.mark.parametrize("name", ["TDL-D", "TDL-E"])
+def test_a_tdl_line_of_sight_has_seven_tenths_of_the_largest_doppler(name):
+    """3GPP TR 38.901, section 7.7.2. The scattered paths have no mean, so the mean gain is the line of sight."""
+    mean = gains(4000, 1000, channel=name, delay_spread_s=0, doppler_hz=500).mean(axis=0)
+    share = {"TDL-D": 0.888, "TDL-E": 0.894}[name]
+    np.testing.assert_allclose(mean, np.sqrt(share) * np.exp(2j * np.pi * 350 / 1e5 * np.arange(1000)), atol=0.02)

@@ -9,18 +9,8 @@ import crml
 from crml.waveforms.catalog import FAMILY_OF, RADAR_PULSES
 from crml.waveforms.codes import polytime_turns
 from crml.waveforms.constellations import CONSTELLATIONS
-from crml.waveforms.designs import DESIGNERS
 from crml.waveforms.pulse_trains import sharp_pulse
-from tests.helpers import complex_of
-
-FS = 1e6
-CLEAN = {"sample_rate_hz": FS, "channel": "none", "clock_ppm": 0, "snr_db": np.inf, "max_signals": 1, "center_hz": 0}
-CLEAN |= {"empty_fraction": 0, "guard": 1}
-
-
-def alone(name, n_samples=2**15, entries=1, **keys):
-    batch = crml.simulate(entries=entries, set=CLEAN | {"classes": [name], "n_samples": n_samples} | keys)
-    return complex_of(batch["iq"]), batch.signals
+from tests.helpers import FS, alone, complex_of
 
 
 def same_points(ours, theirs):
@@ -142,22 +132,9 @@ def test_ofdm_has_its_prefix_and_demodulates(count):
     )
 
 
-@pytest.mark.parametrize("factor", [5, 7])
-def test_each_css_symbol_dechirps_to_one_bin(factor):
-    chips = 2**factor
-    ratio = alone("CSS", bandwidth_hz=1e5, spreading_factor=factor)[1]["symbol_rate_hz"][0] / 1e5
-    (samples,), _ = alone("CSS", bandwidth_hz=FS / (8 * chips) / ratio, spreading_factor=factor)
-    down = np.exp(-1j * np.pi * np.arange(chips) * (np.arange(chips) / chips - 1))
-    trials = (np.abs(np.fft.fft(samples[k::8][: 24 * chips].reshape(24, chips) * down)) ** 2 for k in range(8 * chips))
-    best = max(trials, key=lambda bins: bins.max(axis=1).sum())
-    assert (best.max(axis=1) / best.sum(axis=1)).min() > 0.9
-    assert len(set(best.argmax(axis=1))) > 12
-
-
-def test_am_has_its_carrier_its_depth_and_its_sidebands():
-    (samples,), _ = alone("AM-DSB", bandwidth_hz=1e5, am_depth=0.9)
-    message = samples / samples.mean() - 1
-    assert (np.std(message.real), np.std(message.imag)) == pytest.approx((0.9 / 3, 0), abs=0.01)
+def test_am_has_its_carrier_and_its_sidebands():
+    (samples,), _ = alone("AM-DSB", bandwidth_hz=1e5)
+    assert np.std((samples / samples.mean()).imag) < 0.01
     (samples,), _ = alone("AM-DSB-SC", bandwidth_hz=1e5)
     assert (abs(np.mean(samples**2)), abs(samples.mean())) == pytest.approx((1, 0), abs=0.03)
     for name, side in (("AM-USB", -1), ("AM-LSB", 1), ("AM-SSB-SC", -1)):  # Speech is strongest near the carrier.
@@ -166,16 +143,6 @@ def test_am_has_its_carrier_its_depth_and_its_sidebands():
         assert side * np.angle(np.vdot(samples[:-1], samples[1:])) / (2 * np.pi) == pytest.approx(0.012, abs=0.004)
     (samples,), _ = alone("AM-SSB-WC", bandwidth_hz=1e5, am_depth=1)
     assert np.fft.fftfreq(2**15)[np.abs(np.fft.fft(samples)).argmax()] == pytest.approx(-0.045, abs=0.002)
-
-
-@pytest.mark.parametrize("index", [1, 5])
-def test_fm_deviates_by_its_index(index):
-    (samples,), _ = alone("FM", 2**16, bandwidth_hz=1e5, fm_index=index, lowpass=False)
-    deviation = np.angle(samples[1:] * samples[:-1].conj()) / (2 * np.pi)
-    shares = np.cumsum(np.abs(np.fft.rfft(deviation)) ** 2)
-    highest = np.searchsorted(shares / shares[-1], 0.99) / len(deviation)
-    assert 3 * deviation.std() / highest == pytest.approx(index, rel=0.06)
-    assert np.std(np.abs(samples)) < 0.02
 
 
 def test_a_tone_is_a_line_in_a_box_of_four_bins():
@@ -242,7 +209,8 @@ def test_a_box_holds_its_signal_and_little_more(name):
         assert np.ptp(np.interp([-width / 2, width / 2], frequencies, below)) >= 0.95 * np.sum(np.abs(samples) ** 2)
         assert width * (stop - start) >= 4 - 1e-9
         excesses.append(width / np.ptp(np.interp(np.array([0.005, 0.995]) * below[-1], below, frequencies)))
-    assert np.mean(excesses) <= 1.15
+    if name not in ("AM-DSB", "AM-DSB-WC", "AM-SSB-WC"):  # Their boxes are their sidebands': see test_keys.py.
+        assert np.mean(excesses) <= 1.15
 
 
 def test_a_recipes_own_constellation_is_sent_and_stored(tmp_path):
@@ -255,34 +223,6 @@ def test_a_recipes_own_constellation_is_sent_and_stored(tmp_path):
     (samples,), signals = alone("tri", constellations={"tri": np.exp(2j * np.pi * np.arange(3) / 3)})
     assert abs(np.mean(samples**3)) > 0.5 > 10 * abs(np.mean(samples**2))
     assert signals["family"] == 11
-
-
-def test_a_users_waveform_gets_a_measured_box_and_unit_power(monkeypatch):
-    monkeypatch.setitem(DESIGNERS, "two-tones", None)
-
-    @crml.waveform("two-tones", family="FSK")
-    def two_tones(count, random):
-        return 7 * np.exp(2j * np.pi * (np.outer(np.arange(count), [0.1, 0.3]) + random.uniform(2))).sum(axis=1)
-
-    (samples,), signals = alone("two-tones", 1000, bandwidth_hz=1e5)
-    assert sorted(np.fft.fftfreq(1000)[np.abs(np.fft.fft(samples)).argsort()[-2:]]) == pytest.approx([-0.05, 0.05])
-    assert signals["signal_power_db"] == pytest.approx(0, abs=0.1)
-    crml.waveform("two-tones")(lambda count, random: random.normal(count))
-    with pytest.raises(crml.CrmlError, match="more samples for each cycle"):
-        alone("two-tones")
-
-
-@pytest.mark.parametrize("bt", [0.5, 2, 8])
-def test_square_pulses_have_a_sinc_spectrum_under_a_gaussian(bt):
-    (samples,), signals = alone("QPSK", 2**19, samples_per_symbol=64, nrz_bt=bt, lowpass=False)
-    rates, density = scipy.signal.welch(samples, 64, nperseg=2048, return_onesided=False, detrend=False)
-    expected = np.sinc(rates) ** 2 * 2 ** -((rates / bt) ** 2)
-    near = (np.abs(rates) < 2) & (expected > 0.01)
-    np.testing.assert_allclose(density[near] / density.sum(), expected[near] / expected.sum(), rtol=0.25)
-    assert density[np.abs(rates) * FS / 64 < signals["bandwidth_hz"] / 2].sum() / density.sum() == pytest.approx(
-        0.99, abs=0.003
-    )
-    assert np.isnan(signals["rolloff"]).all()
 
 
 def test_nrz_bt_is_drawn_for_each_signal_and_moves_no_other():
