@@ -57,6 +57,33 @@ class Measurement:
 within_a_tenth_of_a_db = functools.partial(Measurement, low=10**-0.01, high=10**0.01, unit="dB")
 
 
+def _mean_limit(limits: Sequence[float], parts: Sequence[Measurement]) -> float:
+    counted = [(limit, part.expected) for limit, part in zip(limits, parts, strict=True) if part.expected]
+    if len(distinct := {limit for limit, _ in counted}) <= 1:
+        return distinct.pop() if distinct else limits[0]
+    return sum(limit * weight for limit, weight in counted) / sum(weight for _, weight in counted)
+
+
+def pooled(
+    name: str,
+    ratios: NDArray[np.float64],
+    lows: NDArray[np.float64] | float,
+    highs: NDArray[np.float64] | float,
+    variances: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    *,
+    unit: str = "%",
+    ruled_out: str,
+) -> Measurement:
+    """Return the weighted mean of ratios that each have their own limits and variance."""
+    if not len(ratios):
+        return Measurement(name, unit=unit, ruled_out=ruled_out)
+    total = float(weights.sum())
+    low, high = (float(np.sum(weights * limits)) / total for limits in (lows, highs))
+    measured, variance = float(np.sum(weights * ratios)), float(np.sum(weights**2 * variances))
+    return Measurement(name, measured, total, variance, low, high, unit, ruled_out)
+
+
 def pool(groups: Sequence[Sequence[Measurement]]) -> list[Measurement]:
     """Add up lists of the same measurements."""
     return [
@@ -65,6 +92,8 @@ def pool(groups: Sequence[Sequence[Measurement]]) -> list[Measurement]:
             measured=sum(part.measured for part in same),
             expected=sum(part.expected for part in same),
             variance=sum(part.variance for part in same),
+            low=_mean_limit([part.low for part in same], same),
+            high=_mean_limit([part.high for part in same], same),
         )
         for same in zip(*groups, strict=True)
     ]

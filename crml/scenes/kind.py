@@ -100,7 +100,7 @@ SCENES = DatasetKind(
         _AMC,
     ),
     renderer=deferred("crml.scenes.renderer:SceneRenderer"),
-    measure=deferred("crml.scenes.measure:measure_scenes"),
+    measure=deferred("crml.scenes.verifying:measure_scenes"),
     plot=deferred("crml.scenes.plot:plot_scenes"),
     card_text=deferred("crml.scenes.card:card_text"),
     tags=("radio", "signal-detection", "modulation-classification", "synthetic"),

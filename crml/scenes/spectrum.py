@@ -29,19 +29,6 @@ def power_spectra(iq: NDArray[np.float32], *, windowed: bool) -> NDArray[np.floa
     return scipy.fft.fftshift(np.square(magnitudes, out=magnitudes), axes=1)
 
 
-def bin_range(low: NDArray, high: NDArray, n_bins: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return the first and one past the last bin that lie from `low` to `high`, which are in bins from 0 Hz."""
-    first, stop = np.ceil(low) + n_bins // 2, np.floor(high) + n_bins // 2 + 1
-    return np.clip(first, 0, n_bins).astype(np.int64), np.clip(np.maximum(first, stop), 0, n_bins).astype(np.int64)
-
-
-def band_sums(spectra: NDArray, rows: NDArray, first: NDArray, stop: NDArray) -> NDArray[np.float64]:
-    """Return `spectra[row, first:stop].sum()` for each band. It is fastest for bands in order."""
-    flat, starts = np.append(spectra.ravel(), spectra.dtype.type(0)), rows * spectra.shape[1]
-    sums = np.add.reduceat(flat, np.column_stack([starts + first, starts + stop]).ravel())[::2]
-    return np.where(stop > first, sums, 0).astype(np.float64)
-
-
 def frame_spectra(samples: NDArray[np.complex64], size: int, hop: int, looks: int) -> NDArray[np.float32]:
     """Return a spectrogram of shape (cells, size), in which noise has its own power. A cell is the mean of `looks`.
 

@@ -128,14 +128,23 @@ class Library:
         longest = min(self._recipe["duration_s"].high * self._rate_hz, self._recipe["n_samples"])
         return steps * shapes["width"] * self._slack * self._rate_hz / longest
 
+    def _extremes(self, key: str) -> set[float]:
+        """Return the values of a key that make a class widest, narrowest or longest."""
+        if key == "pulse_number":
+            return set(range(PULSES_OF_A_CLASS))
+        if key == "duty_cycle":  # It leaves the width alone.
+            return {self._recipe[key].low}
+        return {self._recipe[key].low, self._recipe[key].high}
+
     def _check_limits(self) -> tuple[float, float]:
         """Return the narrowest and the widest box, from each class at the ends of its parameters' ranges."""
-        recipe = self._recipe
-        labels = np.repeat([self._names.index(name) for name in sent_classes(recipe)], 4)
-        corners = {key: np.full(len(labels), np.nan) for key in self.keys}
-        for k, label in enumerate(labels):  # No class has over two parameters, so each has four corners.
-            for bit, key in enumerate(self._keys[label] or self._linear_keys):
-                corners[key][k] = self._values(key).high if k >> bit & 1 else self._values(key).low
+        recipe, cases = self._recipe, []
+        for label in map(self._names.index, sent_classes(recipe)):
+            keys = self._keys[label] or self._linear_keys
+            for values in itertools.product(*map(self._extremes, keys)):
+                cases.append((label, dict(zip(keys, values, strict=True))))
+        labels = np.array([label for label, _ in cases])
+        corners = {key: np.array([own.get(key, np.nan) for _, own in cases], float) for key in self.keys}
         shapes = self._shapes(labels, corners)
         if recipe["bandwidth_hz"]:
             lows, highs = (

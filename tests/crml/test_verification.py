@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import crml
 from crml.entries import Entries
 from crml.recipes.selection import select_recipe
-from crml.scenes.measure import measure_scenes
+from crml.scenes.verifying import measure_scenes
 from tests.helpers import rewrite_shard
 
 
@@ -103,7 +103,7 @@ def test_a_damaged_file_fails_and_is_named(format, damage, tmp_path):
     [
         ({"noise": False}, "snr_db: not measured, as the recipe has no noise"),
         ({"lowpass": False, "snr_db": 30, "empty_fraction": 0}, "without the low-pass"),
-        ({"n_samples": 64, "samples_per_symbol": 40}, "no box is 5 FFT bins wide"),
+        ({"n_samples": 64, "samples_per_symbol": 40}, "no box is 4 FFT bins wide"),
     ],
 )
 def test_it_says_what_a_recipe_rules_out(keys, statement, tmp_path):

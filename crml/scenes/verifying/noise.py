@@ -1,0 +1,133 @@
+"""The noise floor against `snr_db`, and each entry's whole power against the sum of its labels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crml.measurement import Measurement, pooled, share_of
+from crml.recipes.recipe import Recipe
+from crml.scenes.keys import has_bursts
+from crml.scenes.spectrum import WINDOW_BINS_PER_LOOK, WINDOW_REACH_BINS, power_spectra
+from crml.scenes.verifying.emissions import LOWPASS_REACH, Air, Emissions
+from crml.scenes.verifying.receiver import Receiver
+
+_BURST_FRAME = 512  # Bursts leave stretches of time free, so their entries are cut into frames.
+_AMPLIFIER_REACH = 1.5  # Third-order products lie within this many widths of the centre.
+_WINDOW_LEAK = 1e-8
+_SWITCHING_LEAK = 0.05  # In the frames where a burst starts or ends.
+_MOST_LEAK = 0.02  # A frame is used if all that leaks into its free bins is under this share of their noise.
+_LEAST_GAIN = 0.25  # Bins that the passband turns further down are left out.
+_TENTH_OF_A_DB = 10**-0.01, 10**0.01
+
+
+def _free_cells(
+    emissions: Emissions, shape: tuple[int, int, int], *, bursts: bool
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """Return which cells of (entries, frames, bins) no emission reaches, and the most power that leaks into a frame's."""
+    n_entries, n_frames, size = shape
+    first, stop = np.minimum(emissions.start // size, n_frames), np.minimum(-(-emissions.stop // size), n_frames)
+    reach = np.where(emissions.regrowth > 0, _AMPLIFIER_REACH, LOWPASS_REACH) * emissions.width + emissions.doppler
+    reach = np.minimum(reach + WINDOW_REACH_BINS / size, 0.5)
+    low = (np.ceil((emissions.center - reach) * size).astype(np.int64) + size // 2) % size
+    high = low + np.minimum(np.floor(2 * reach * size).astype(np.int64) + 1, size)
+    # Each emission marks the corners of its rectangle, which two running sums then fill. Bins wrap round.
+    corners = np.zeros((n_entries, n_frames + 1, size + 1), np.int16)
+    for bins, sign in ((low, 1), (np.minimum(high, size), -1), (0 * low, 1), (np.maximum(high - size, 0), -1)):
+        np.add.at(corners, (emissions.row, first, bins), np.int16(sign))
+        np.add.at(corners, (emissions.row, stop, bins), np.int16(-sign))
+    taken = np.cumsum(corners[:, :-1, :-1], axis=2, dtype=np.int16)
+    free = (np.cumsum(taken, axis=1, dtype=np.int16) if n_frames > 1 else taken) == 0
+
+    peak = emissions.power * emissions.peak_ratio
+    share = _WINDOW_LEAK + emissions.far_share + emissions.regrowth / 4 + emissions.linewidth / (np.pi * reach)
+    steps, switching = np.zeros((2, n_entries, n_frames + 1))
+    np.add.at(steps, (emissions.row, first), peak * share)
+    np.add.at(steps, (emissions.row, stop), -peak * share)
+    if bursts:  # Each echo has a start and an end of its own.
+        delay = emissions.stop - emissions.start - emissions.length
+        for edge in (emissions.start, emissions.start + emissions.length - 1):
+            splatter = peak * _SWITCHING_LEAK * (emissions.width > 0)
+            np.add.at(switching, (emissions.row, np.minimum(edge // size, n_frames)), splatter)
+            np.add.at(switching, (emissions.row, np.minimum((edge + delay) // size + 1, n_frames)), -splatter)
+    return free, np.maximum(np.cumsum(steps + switching, axis=1)[:, :-1], 0)
+
+
+def measure_noise_floor(recipe: Recipe, iq: NDArray[np.float32], air: Air, receiver: Receiver) -> list[Measurement]:
+    """Average the spectrogram's cells that no emission reaches, in frames where little leaks into them."""
+    n_entries, _, n_samples = iq.shape
+    size = min(_BURST_FRAME, n_samples) if has_bursts(recipe) else n_samples
+    n_frames = n_samples // size
+    frames = iq[:, :, : n_frames * size].reshape(n_entries, 2, n_frames, size).swapaxes(1, 2).reshape(-1, 2, size)
+    cells = power_spectra(frames, windowed=True).reshape(n_entries, n_frames, size)
+    free, leak = _free_cells(air.everything, cells.shape, bursts=has_bursts(recipe))
+    if (gains := receiver.passband(np.arange(n_entries)[:, None, None], (np.arange(size) - size // 2) / size)).ndim:
+        free &= gains >= _LEAST_GAIN
+        cells /= np.maximum(gains, _LEAST_GAIN)
+
+    counts = np.count_nonzero(free, axis=2)
+    noise = receiver.noise_power * (1 + receiver.image_gain)
+    # A frame's window weighs its middle 4 times as much as the mean. Only the converter comes after the passband.
+    converter = 4 * receiver.clipped_energy[:, None] / size + receiver.rounding_power[:, None] * counts / size
+    leak += converter / np.maximum(receiver.edge_amplitude[:, None] ** 2, _LEAST_GAIN)
+    is_usable = leak < _MOST_LEAK * noise[:, None] * counts / size
+    counts = np.sum(counts * is_usable, axis=1)
+    sums = np.sum(np.einsum("efb,efb->ef", cells, free) * is_usable, axis=1, dtype=np.float64)
+    used = counts > 0
+    floors, looks = (sums * size / counts / noise / receiver.gain)[used], counts[used] / WINDOW_BINS_PER_LOOK
+
+    why = "the signals' sidelobes or the converter's errors cover it"
+    why += "" if recipe["lowpass"] else " without the low-pass"
+    why = why if noise.any() else "the recipe has no noise"
+    # The cube root of a mean of exponential values is close to Gaussian.
+    excess = np.cbrt(floors) - 1 + 1 / (9 * looks)
+    sigmas = ((excess - np.clip(excess, -0.001, _MOST_LEAK / 3)) * 3 * np.sqrt(looks))[looks >= 8]
+    scatter = float(np.sum(sigmas**2)), len(sigmas), 8.0 * len(sigmas)
+    few = "too few bins lie between the signals" if used.any() else why
+    return [
+        pooled("noise floor against snr_db", floors, *_TENTH_OF_A_DB, 1 / looks, looks, unit="dB", ruled_out=why),
+        share_of("entries whose own noise floor suits their snr_db", np.abs(sigmas) < 8, few),
+        Measurement("scatter of those floors, against that of noise", *scatter, low=0, high=1.6, ruled_out=few),
+    ]
+
+
+def measure_total_power(air: Air, receiver: Receiver) -> Measurement:
+    """At a low SNR this measures the noise, and at a high one the signals, also those too narrow for an FFT."""
+    signals, everything, n_samples = air.signals, air.everything, receiver.n_samples
+    entries = np.arange(len(receiver.gain))
+
+    def per_entry(emissions: Emissions, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.bincount(emissions.row, values, len(entries))
+
+    passband = receiver.passband(entries[:, None], np.linspace(0, 0.5, 65)[:-1] + 1 / 256)
+    noise = receiver.noise_power * (1 + receiver.image_gain) * (passband.mean(axis=1) if passband.ndim else 1)
+    # The passband falls toward the band's edges, so a box's gain lies between those at its two sides.
+    inner, outer = (
+        np.abs(everything.center) + side * (everything.width / 2 + 2 / everything.length) for side in (-1, 1)
+    )
+    is_line = everything.width == 0  # Those come after the passband.
+    most, least = (np.where(is_line, 1, receiver.passband(everything.row, np.clip(f, 0, 0.5))) for f in (inner, outer))
+    outside = np.minimum(
+        0.03 + everything.regrowth + (everything.linewidth + everything.doppler) / (everything.width + 1e-15), 1
+    )
+    outside *= receiver.edge_amplitude[everything.row] < 1
+    high = per_entry(everything, everything.energy * (most + outside * (1 - most))) + noise * n_samples
+    low = per_entry(everything, everything.energy * least * (1 - outside)) + noise * n_samples
+    rounding = receiver.rounding_power * n_samples
+    coarse = np.where(receiver.is_dithered, 0, 2 * np.sqrt(3 * rounding * high) + 3 * rounding)
+
+    # Cross terms: of the noise with everything, of each signal with what strays into its box, and among the lines.
+    lines = per_entry(everything, everything.energy * is_line)
+    variance = (2 * high - noise * n_samples) * (
+        receiver.noise_power * (1 + receiver.image_gain) + receiver.rounding_power
+    )
+    variance += per_entry(signals, 2 * signals.energy * air.stray_energy / air.independent_looks)
+    variance += 2 * lines**2 * (np.bincount(everything.row, is_line, len(entries)) > 1)
+    variance, used = variance / high**2, high > 0
+    lows, highs = (low - coarse) / high * _TENTH_OF_A_DB[0], (high + rounding + coarse) / high * _TENTH_OF_A_DB[1]
+    ratios = (receiver.stored_energy + receiver.clipped_energy) / high
+    weights = 1 / (variance + (highs - lows) ** 2)
+    return pooled(
+        "power against signal_power_db and snr_db",
+        *(values[used] for values in (ratios, lows, highs, variance, weights)),
+        unit="dB",
+        ruled_out="the entries hold neither signal nor noise",
+    )
