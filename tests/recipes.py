@@ -46,6 +46,26 @@ _FAULTS = {
 }
 
 
+def clear_keys(seed):
+    """Keys to set on wide: random classes, channels and faults, but signals that are long and strong enough to measure."""
+    random = np.random.default_rng(seed)
+    families = sorted(set(FAMILY_OF.values()) - {"tone"})
+    names = [name for name in FAMILY_OF if FAMILY_OF[name] == families[seed % len(families)]]
+    return {
+        "classes": random.choice(names, min(len(names), 2), replace=False).tolist(),
+        "bandwidth_hz": {"min": 8e4, "max": 4e5},
+        "duration_s": [np.inf, {"min": 4e-3, "max": 16e-3}][random.integers(2)],
+        "class_limits": False,
+        "max_signals": int(random.integers(1, 4)),
+        "inband_snr_db": random.uniform(15, 30),
+        "snr_db": random.uniform(0, 30),
+        "channel": str(random.choice(["none", "rician", "rayleigh", "TDL-A", "TDL-D"])),
+        "delay_spread_s": 1e-7,
+        "backoff_db": [np.inf, 15][random.integers(2)],
+        "receiver": bool(random.integers(2)),
+    }
+
+
 def random_keys(seed):
     """Keys to set on crml23. Some of the recipes are refused."""
     random = np.random.default_rng(seed)

@@ -27,7 +27,7 @@ class _Chart(NamedTuple):
 
 
 class _Ranking(NamedTuple):
-    status: str
+    title: str
     rows: list[Record]
     charts: list[_Chart]
 
@@ -59,11 +59,15 @@ def _rankings(preset: Preset, titles: list[str], records: list[Record]) -> list[
         values = (row.scores[title].value if title in row.scores else None for title in titles)
         return [1 if value is None else -value for value in values]
 
-    rankings = []
-    for status in ("verified", "self-reported"):
-        rows = [row for row in records if row.track == preset.name and bool(row.sealed_seed) == (status == "verified")]
-        if rows := sorted(rows, key=standing):
-            rankings.append(_Ranking(status, rows, _charts(rows)))
+    rankings, own = [], [row for row in records if row.track == preset.name]
+    for version in sorted({row.generator_version for row in own}, reverse=True):
+        for status in ("verified", "self-reported"):
+            rows = sorted(
+                (row for row in own if (row.generator_version, row.status) == (version, status)), key=standing
+            )
+            if rows:
+                title = status if rows[0].is_current else f"{status}, on the earlier generator version {version}"
+                rankings.append(_Ranking(title, rows, _charts(rows)))
     return rankings
 
 
@@ -104,13 +108,12 @@ def leaderboard(*, folder: str | os.PathLike[str] = FOLDER, check: bool = False)
     pages = _render(records)
     old = {name: (root / name).read_text("utf-8", "replace") for name in pages if (root / name).exists()}
     if check:
-        for record in records:
-            check_record(root, record)
+        scored = sum(check_record(root, record) for record in records)
         if stale := [name for name in pages if old.get(name) != pages[name]]:
             raise CrmlError(f"{root / stale[0]} is out of date; run crml leaderboard")
-        bundled = sum(record.weights_sha256 is not None for record in records)
         return (
-            f"Scored {len(records) - bundled} rows again; {bundled} more are bundled baselines. The pages are current."
+            f"Scored {scored} rows again; {len(records) - scored} more are bundled baselines or of an earlier "
+            "generator version. The pages are current."
         )
     if foreign := [name for name, text in old.items() if _MARK not in text]:
         raise CrmlError(f"{root / foreign[0]} is not the leaderboard's; move it, or choose another --folder")

@@ -7,17 +7,23 @@ from typing import Annotated, Literal
 import msgspec
 
 from crml.errors import CrmlError
+from crml.kinds import all_kinds
 from crml.recipes.selection import find_preset
 
 FOLDER = "benchmarks/leaderboard"
 MAX_TEXT = 300
 _LINK = r"https?://[\w.-]+(:\d+)?([/?#][^\s<>\"`\\]*)?"
 _CARD = r"\.\./\.\./cards/[\w/-]+\.md"  # A bundled baseline's link may be its card in this repository.
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Score(msgspec.Struct, forbid_unknown_fields=True):
-    value: float | None
-    ci95: tuple[float, float] | None
+    value: Share | None
+    ci95: tuple[Share, Share] | None
+
+    def __post_init__(self) -> None:
+        if self.ci95 and self.ci95[0] > self.ci95[1]:
+            raise ValueError(f"the interval {list(self.ci95)} runs backward")
 
 
 class Record(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -31,12 +37,12 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     training_data: str
     training_time: str
     device: str
-    generator_version: int
+    generator_version: Annotated[int, msgspec.Meta(ge=1)]
     sealed_seed: Annotated[str, msgspec.Meta(pattern=r"^\d{20,39}$")] | None = None  # Only a verified row has one.
     weights_sha256: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}$")] | None = None  # Only a bundled baseline's.
     command: str | None = None
     scores: dict[str, Score] = {}
-    by_snr_db: dict[str, dict[str, float | None]] = {}  # For each curve, its value at each SNR.
+    by_snr_db: dict[str, dict[str, Share | None]] = {}  # For each curve, its value at each SNR.
 
     def __post_init__(self) -> None:
         for field in ("name", "who", "what", "link", "training_data", "training_time", "device", "command"):
@@ -49,10 +55,30 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             raise ValueError("a bundled baseline needs both its weights and its command")
 
     @property
+    def status(self) -> str:
+        return "verified" if self.sealed_seed else "self-reported"
+
+    @property
+    def keeps_predictions(self) -> bool:
+        """Anyone can remake a bundled baseline's on a track. A verified row is trusted, so it must be checkable."""
+        return self.weights_sha256 is None or self.sealed_seed is not None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it was scored on the track's rows as this crml makes them."""
+        return self.generator_version == track_version(self.track)
+
+    @property
     def path(self) -> Path:
         """Where it lies within the leaderboard's folder."""
         stem = "-".join(re.findall(r"[^\W_]+", self.name.casefold()))[:60] or "model"
-        return Path("submissions", self.track, f"{stem}-{'verified' if self.sealed_seed else 'self-reported'}.json")
+        version = f"-v{self.generator_version}" if self.generator_version > 1 else ""
+        return Path("submissions", self.track, f"{stem}-{self.status}{version}.json")
+
+
+def track_version(track: str) -> int:
+    recipe = find_preset(track).recipe
+    return all_kinds()[recipe.kind].version_of(recipe)
 
 
 def read_records(folder: Path) -> list[Record]:
@@ -66,5 +92,7 @@ def read_records(folder: Path) -> list[Record]:
             raise CrmlError(f"{path} is not a valid submission: {error}") from None
         if find_preset(record.track, f" in {path}", "track").name != record.track or folder / record.path != path:
             raise CrmlError(f"{path} does not suit its track and name; make it again with crml submit")
+        if record.generator_version > (newest := track_version(record.track)):
+            raise CrmlError(f"{path} is for generator version {record.generator_version}, after {newest}; upgrade crml")
         records.append(record)
     return records

@@ -12,6 +12,7 @@ from crml.board.records import Record, Score
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
 from crml.recipes.selection import find_preset
+from crml.scoring.predictions import Predictions
 from crml.scoring.report import tables_of
 from crml.scoring.score import read_rows, score_rows
 from crml.scoring.scorer import Rows
@@ -44,13 +45,25 @@ def _agree(stated: Any, found: Any) -> bool:
     )
 
 
-def check_record(folder: Path, record: Record) -> None:
-    """Score a row's kept predictions again. A bundled baseline keeps none: its command remakes them."""
-    path, kind = folder / record.path, all_kinds()[find_preset(record.track).recipe.kind]
-    if record.generator_version != (version := kind.generator_version):
-        raise CrmlError(f"{path} is for generator version {record.generator_version}, not {version}; submit it again")
-    if record.weights_sha256 is None:
-        truth = track_truth(record.track, int(record.sealed_seed or 0))
-        again = with_scores(record, read_rows(path.with_suffix(".parquet"), truth)[1], truth)
-        if not _agree(msgspec.to_builtins(record), msgspec.to_builtins(again)):
-            raise CrmlError(f"{path} states scores that its predictions do not give; make it again with crml submit")
+def check_record(folder: Path, record: Record) -> bool:
+    """Check a row against its kept predictions, and return whether they could be scored again.
+
+    The labels of an earlier generator version cannot be made again, so its rows are only checked to be for that data.
+    """
+    path, seed = folder / record.path, int(record.sealed_seed or 0)
+    if not record.keeps_predictions:
+        return False
+    if not (kept := path.with_suffix(".parquet")).is_file():
+        raise CrmlError(f"{path} has no predictions in {kept.name} to bear out its scores; make it with crml submit")
+    if not record.is_current:
+        recipe = find_preset(record.track).recipe
+        data_id = recipe.data_id(seed, "test", record.generator_version)
+        scorer = all_kinds()[recipe.kind].scorer()
+        predictions = Predictions(kept, scorer.required, scorer.optional)
+        predictions.check_data_id(f"version {record.generator_version} of {record.track}", data_id)
+        return False
+    truth = track_truth(record.track, seed)
+    again = with_scores(record, read_rows(kept, truth)[1], truth)
+    if not _agree(msgspec.to_builtins(record), msgspec.to_builtins(again)):
+        raise CrmlError(f"{path} states scores that its predictions do not give; make it again with crml submit")
+    return True

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from crml.board.pages import leaderboard
-from crml.board.records import FOLDER, Record, read_records
+from crml.board.records import FOLDER, Record, read_records, track_version
 from crml.board.scores import with_scores
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
@@ -55,14 +55,14 @@ def submit(
     """Check and score predictions, add their row to the leaderboard and rewrite its pages. Return the row's file.
 
     With `sealed`, the folder of a sealed round, the row is verified, and publishes that round's seed. With `weights`
-    and `command` it is a bundled baseline's, and its predictions are not kept.
+    and `command` it is a bundled baseline's, whose predictions are kept only if it is verified.
     """
     root = Path(folder)
     others = read_records(root)
     truth = track_truth(track) if sealed is None else _sealed_truth(track, Path(sealed))
     fields = {"name": name, "who": who, "what": what, "link": link, "parameters": parameters, "command": command}
     fields |= {"training_data": training_data, "training_time": training_time, "device": device}
-    fields |= {"track": truth.preset.name, "generator_version": all_kinds()[truth.recipe.kind].generator_version}
+    fields |= {"track": truth.preset.name, "generator_version": track_version(track)}
     fields |= {"sealed_seed": None if sealed is None else str(truth.seed)}
     fields |= {"weights_sha256": None if weights is None else hashlib.sha256(Path(weights).read_bytes()).hexdigest()}
     try:
@@ -94,7 +94,7 @@ def submit(
         raise CrmlError(f"{read.name} has plain ids and no column 'data_id'; {mend}")
     all_kinds()[truth.recipe.kind].scorer().check_submission(rows, truth, read.name)
     record, kept = with_scores(record, rows, truth), io.BytesIO()
-    if weights is None:
+    if record.keeps_predictions:
         pq.write_table(pa.table({**rows, "data_id": np.full(len(read), truth.data_id)}), kept, compression="zstd")
         if kept.tell() > MAX_KEPT_BYTES:
             raise CrmlError(
@@ -103,9 +103,9 @@ def submit(
 
     with whole_file(row_file) as partial:
         partial.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-        if weights is None:
+        if record.keeps_predictions:
             write_whole(kept_file, kept.getvalue())
-    if weights is not None:
+    if not record.keeps_predictions:
         path.with_suffix(".parquet").unlink(missing_ok=True)
     leaderboard(folder=root)
     return path

@@ -35,4 +35,10 @@ def test_the_card_and_the_rows_are_those_of_the_shipped_weights(name):
     assert (ROOT / f"cards/models/{name}.md").read_text("utf-8") == model_card(read_provenance(baseline.shipped), name)
     digest = hashlib.sha256(baseline.shipped.read_bytes()).hexdigest()
     rows = [row for row in read_records(ROOT / "benchmarks/leaderboard") if row.weights_sha256 == digest]
-    assert {row.track for row in rows} == set(baseline.tracks)
+    assert {row.track for row in rows if row.is_current} == set(baseline.tracks)
+
+
+def test_every_current_bundled_row_is_of_shipped_weights():
+    digests = {hashlib.sha256(baseline.shipped.read_bytes()).hexdigest() for baseline in SHIPPED.values()}
+    rows = [row for row in read_records(ROOT / "benchmarks/leaderboard") if row.is_current]
+    assert [row.path for row in rows if not row.keeps_predictions and row.weights_sha256 not in digests] == []

@@ -1,16 +1,16 @@
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, reject, settings
-from hypothesis import strategies as st
 
 import crml
 from crml.entries import Entries
 from crml.recipes.selection import select_recipe
 from crml.scenes.verifying import measure_scenes
 from tests.helpers import rewrite_shard
+from tests.recipes import clear_keys, random_keys
 
 
 def mirror_boxes(entries):
@@ -71,7 +71,7 @@ FAULTS = {
 def test_wrong_labels_under_good_checksums_fail_and_name_the_shard(fault, tmp_path, small_shards):
     crml.generate(entries=200, out=tmp_path, progress=False)
     change, cause = FAULTS[fault]
-    shard = rewrite_shard(tmp_path, 1, lambda e: Entries(e.columns, e.arrays | change(e), e.offsets))
+    shard = rewrite_shard(tmp_path, 1, lambda entries: changed(entries, change))
     with pytest.raises(crml.CrmlError, match=cause) as caught:
         crml.verify(tmp_path)
     assert all(shard in line for line in caught.value.faults)
@@ -81,7 +81,7 @@ def test_wrong_labels_under_good_checksums_fail_and_name_the_shard(fault, tmp_pa
 def test_mirrored_boxes_fail_at_any_snr(preset, tmp_path):
     crml.generate(preset, entries=50, out=tmp_path, progress=False)
     crml.verify(tmp_path)
-    rewrite_shard(tmp_path, 0, lambda e: Entries(e.columns, e.arrays | mirror_boxes(e), e.offsets))
+    rewrite_shard(tmp_path, 0, lambda entries: changed(entries, mirror_boxes))
     with pytest.raises(crml.CrmlError, match="in its box"):
         crml.verify(tmp_path)
 
@@ -116,32 +116,85 @@ def test_it_never_loads_the_renderer(tmp_path):
     assert subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True).stdout == "20\n"
 
 
-@settings(max_examples=300)
-@given(
-    st.fixed_dictionaries(
-        {"n_samples": st.sampled_from([64, 101, 256, 1200, 5000])},
-        optional={
-            "samples_per_symbol": st.sampled_from([2, 3.3, 30, 300, {"min": 3, "max": 200, "log": True}]),
-            "rolloff": st.sampled_from([0.05, 0.2, 1]),
-            "pulse_span": st.sampled_from([2, 3, 16]),
-            "lowpass": st.booleans(),
-            "guard": st.sampled_from([1, 1.2, 3]),
-            "max_signals": st.sampled_from([1, 2]),
-            "power_db": st.sampled_from([-30, 20, {"min": -30, "max": 30}]),
-            "snr_db": st.sampled_from([-30, -5, 45, 60, 100, np.inf]),
-            "noise": st.booleans(),
-            "channel": st.sampled_from(["none", "rayleigh"]),
-            "doppler_hz": st.sampled_from([0, 300, 1500]),
-            "path_delays_s": st.sampled_from([[0, 2e-5, 9e-5], [0, 1e-3, 3e-3]]),
-            "empty_fraction": st.sampled_from([0, 0.5, 1]),
-        },
-    ),
-    st.sampled_from([1, 5, 300]),
-    st.integers(0, 99),
+def failures(recipe, entries):
+    return [str(item) for item in measure_scenes(recipe, entries) if not item.passed]
+
+
+def changed(entries, change):
+    return Entries(entries.columns, entries.arrays | change(entries), entries.offsets)
+
+
+def scale_widths_and_rates(factor):
+    return lambda entries: scale_boxes(factor)(entries) | {"symbol_rate_hz": entries.signals["symbol_rate_hz"] * factor}
+
+
+@pytest.mark.parametrize("first_seed", range(0, 400, 50))
+def test_right_data_passes_for_any_recipe(first_seed):
+    accepted = 0
+    for seed in range(first_seed, first_seed + 50):
+        keys = random_keys(seed)
+        count = min([1, 5, 40, 400][seed % 4], 500_000 // keys["n_samples"])
+        try:
+            entries = crml.simulate(entries=count, set=keys, seed=seed)
+        except crml.CrmlError:
+            continue
+        accepted += 1
+        assert failures(select_recipe(None, None, keys)[1], entries) == [], keys
+    assert accepted >= 20
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_wrong_data_fails_for_any_recipe_that_can_be_measured(seed):
+    """Each fault leaves the labels agreeing with each other, so only the samples can show it."""
+    keys = clear_keys(seed)
+    recipe, entries = select_recipe("wide", None, keys)[1], crml.simulate("wide", set=keys, entries=60, seed=seed)
+    assert failures(recipe, entries) == []
+    for change, cause in [
+        (scale_widths_and_rates(1.3), "width: "),
+        (scale_widths_and_rates(0.6), "in its box"),
+        (lambda e: {"center_hz": e.signals["center_hz"] + 0.35 * e.signals["bandwidth_hz"]}, "in its box"),
+        (shift(0.5, "signal_power_db", "signal_snr_db", "inband_snr_db"), "in its box"),
+        (shift(-0.5, "signal_power_db", "signal_snr_db", "inband_snr_db"), "in its box"),
+        (shift(0.5, "snr_db", "signal_snr_db", "inband_snr_db"), "noise floor"),
+    ]:
+        assert cause in " ".join(failures(recipe, changed(entries, change))), keys
+
+
+def lengthen_boxes(entries):
+    signals = entries.signals
+    length, stop = signals["stop_sample"] - signals["start_sample"], signals["stop_sample"]
+    start, stop = np.maximum(signals["start_sample"] - length // 4, 0), np.minimum(stop + length // 4, 16384)
+    decibels = (10 * np.log10(length / (stop - start))).astype(np.float32)
+    powers = shift(decibels, "signal_power_db", "signal_snr_db", "inband_snr_db")(entries)
+    return {"start_sample": start, "stop_sample": stop, **powers}
+
+
+@pytest.mark.parametrize(
+    ("preset", "keys", "change", "cause"),
+    [
+        ("amc", {}, scale_widths_and_rates(2), "width: "),
+        ("crml23", {"gain_db": 1e-9}, scale_widths_and_rates(1.3), "width: "),
+        ("crml23", {"gain_db": 1e-9}, scale_widths_and_rates(0.85), "width: "),
+        ("wide", {"max_signals": 1}, lengthen_boxes, "length: "),
+        ("wide", {"classes": ["2GMSK"]}, lambda e: {"symbol_rate_hz": e.signals["symbol_rate_hz"] * 2}, "can give"),
+        ("wide", {"classes": ["OFDM-64"]}, lambda e: {"symbol_rate_hz": e.signals["symbol_rate_hz"] * 1.1}, "can give"),
+    ],
 )
-def test_right_data_passes_for_any_recipe(keys, entries, seed):
-    try:
-        batch = crml.simulate(entries=entries, set=keys, seed=seed)
-    except crml.CrmlError:
-        reject()
-    assert [str(item) for item in measure_scenes(select_recipe(None, None, keys)[1], batch) if not item.passed] == []
+def test_wrong_widths_and_lengths_fail(preset, keys, change, cause):
+    recipe, entries = select_recipe(preset, None, keys)[1], crml.simulate(preset, set=keys, entries=200)
+    assert failures(recipe, entries) == []
+    assert cause in " ".join(failures(recipe, changed(entries, change)))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"preset": "wide", "entries": 10, "seed": 5},
+        {"preset": "wide", "entries": 200, "set": {"duty_cycle": 0.01}},
+        {"preset": "wide", "entries": 200, "set": {"linewidth_hz": 100}},
+        {"entries": 500, "set": {"linewidth_hz": 100}},
+    ],
+)
+def test_clipping_short_pulses_and_phase_noise_pass(options, tmp_path):
+    report = str(crml.verify(crml.generate(**options, out=tmp_path, progress=False)))
+    assert re.search(r"power in its box: [\d.]+ %", report)

@@ -1,5 +1,7 @@
+import dataclasses
 import hashlib
 import json
+import shutil
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import crml
+from crml.kinds import RowChange, all_kinds
 from crml.scoring.truth import track_truth
 from tests.helpers import snapshot
 from tests.predictions import noisy_rows
@@ -124,3 +127,33 @@ def test_somebody_elses_readme_is_not_replaced(tmp_path):
     with pytest.raises(crml.CrmlError, match="not the leaderboard's"):
         crml.leaderboard(folder=tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_a_row_that_was_edited_into_a_verified_one_fails_the_check(track, tmp_path):
+    path = crml.submit(rows_for(track), name="A", folder=tmp_path, weights=__file__, command="make a", **ABOUT)
+    record = json.loads(path.read_text()) | {"sealed_seed": "1" * 30}
+    path.unlink()
+    for change, cause in [
+        ({"scores": {"joint mAP": {"value": 1.5, "ci95": None}}}, "<= 1"),
+        ({"by_snr_db": {"joint mAP": {"12": -1}}}, ">= 0"),
+        ({"scores": {"joint mAP": {"value": 0.5, "ci95": [0.6, 0.4]}}}, "backward"),
+        ({"generator_version": 0}, ">= 1"),
+        ({}, "no predictions"),
+    ]:
+        path.with_name("a-verified.json").write_text(json.dumps(record | change))
+        with pytest.raises(crml.CrmlError, match=cause):
+            crml.leaderboard(folder=tmp_path, check=True)
+
+
+def test_rows_stay_under_their_version_when_a_track_changes(tmp_path, small_presets, monkeypatch):
+    old = crml.submit(rows_for(track_truth("crml23").labels, 0.02), name="Model", folder=tmp_path, **ABOUT)
+    changed = dataclasses.replace(all_kinds()["scenes"], row_changes=(RowChange(2, lambda recipe: True),))
+    monkeypatch.setitem(all_kinds(), "scenes", changed)
+    new = crml.submit(rows_for(track_truth("crml23").labels, 0.2), name="Model", folder=tmp_path, **ABOUT)
+    assert "Scored 1 rows again; 1 more" in crml.leaderboard(folder=tmp_path, check=True)
+    for page in pages(tmp_path):
+        assert page.tags.count("table") == 2
+        assert page.text.count("on the earlier generator version 1") == 1
+    shutil.copyfile(new.with_suffix(".parquet"), old.with_suffix(".parquet"))
+    with pytest.raises(crml.CrmlError, match="other data"):
+        crml.leaderboard(folder=tmp_path, check=True)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import crml
 from crml.channel.tdl import TDL
+from crml.storage.manifest import read_manifest
 from crml.waveforms.catalog import FAMILY_OF
 from tests.helpers import assert_same_entries, complex_of, decibels, rewrite_shard
 from tests.predictions import coco_evaluation, noisy_rows, true_rows
@@ -324,7 +325,7 @@ def test_class_limits_keep_within_the_longest_duration():
 
 @pytest.mark.parametrize("preset", ["wide", "amc"])
 def test_golden_rows(preset):
-    """These pin generator version 1. Rounding is left out, as it can turn a machine's last bit into a whole step."""
+    """These pin the current generator version. Rounding is left out, as it can turn a machine's last bit into a whole step."""
     golden = json.loads((Path(__file__).parent / "golden_library.json").read_text())[preset]
     assert crml.simulate(preset, split="test")["data_id"][0] == golden["data_id"]
     entries = crml.simulate(preset, split="test", entries=12, set={"adc_bits": np.inf})
@@ -339,3 +340,37 @@ def test_edge_fraction_is_the_share_of_bursts_at_either_end():
     signals = crml.simulate(entries=2000, set=TONE | {"duration_s": 1e-3, "edge_fraction": 0.4}).signals
     shares = np.mean(signals["start_sample"] == 0), np.mean(signals["stop_sample"] == 4000)
     assert shares == pytest.approx((0.2, 0.2), abs=0.03)
+
+
+def test_a_presets_weights_give_way_to_other_classes():
+    signals = crml.simulate("wide", entries=60, set={"classes": ["BPSK", "OQPSK"]}).signals
+    assert np.mean(signals["modulation"]) == pytest.approx(0.5, abs=0.12)
+    with pytest.raises(crml.CrmlError, match="8PSK is not among the classes"):
+        crml.simulate("wide", set={"classes": ["BPSK"], "modulation": ["BPSK", "8PSK"]})
+
+
+def test_class_limits_leave_room_for_a_low_duty_cycle():
+    signals = crml.simulate("wide", entries=40, set={"classes": ["radar-LFM"], "duty_cycle": 0.01}).signals
+    assert np.median(signals["duty_cycle"]) == pytest.approx(0.01, rel=0.2)
+
+
+def test_a_radar_class_is_refused_if_any_of_its_pulses_cannot_fit():
+    with pytest.raises(crml.CrmlError, match="fill its box"):
+        crml.simulate(set={"classes": ["radar-Frank"], "bandwidth_hz": 2e4})
+
+
+@pytest.mark.parametrize(
+    ("keys", "version"),
+    [
+        ({}, 1),
+        ({"classes": ["AM-DSB", "QPSK"], "modulation": "QPSK", "duration_s": 5e-3}, 1),
+        ({"classes": ["AM-DSB"]}, 2),
+        ({"channel": "TDL-D", "doppler_hz": 0}, 1),
+        ({"channel": "TDL-D"}, 2),
+    ],
+)
+def test_the_generator_version_goes_by_the_features_in_use(keys, version, tmp_path):
+    assert (
+        read_manifest(crml.generate(set=keys, entries=1, out=tmp_path, progress=False).folder).generator_version
+        == version
+    )
