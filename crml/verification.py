@@ -13,8 +13,7 @@ from crml.recipes.recipe import Recipe
 from crml.storage.card import CARD
 from crml.storage.folder import has_card
 from crml.storage.manifest import Shard
-from crml.storage.reader import finished_manifest, read_whole_shard
-from crml.storage.shards import checksum
+from crml.storage.reader import finished_manifest, read_checked_shard
 from crml.workers import check_jobs, in_parallel, progress_bar
 
 
@@ -45,11 +44,7 @@ def _check_shard(
 ) -> tuple[list[str], list[Measurement]]:
     path = folder / shard.file
     try:
-        if path.is_file() and checksum(path) != shard.xxh3_128:
-            return [
-                f"{path} is damaged: its checksum is wrong; delete it, and the command that wrote it remakes it"
-            ], []
-        batches = read_whole_shard(folder, shard)
+        batches = read_checked_shard(folder, shard)
     except CrmlError as error:
         return [str(error)], []
     if recipe is None:  # An import or a blind export has no labels that a recipe promises.

@@ -3,6 +3,9 @@ import os
 import subprocess
 import sys
 
+# The tests run in parallel, and fill the cores themselves. NumPy reads this when it is imported.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 import pytest
 from hypothesis import settings
 
@@ -11,7 +14,6 @@ from crml.kinds import all_kinds
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1", MPLBACKEND="Agg")
-os.environ["OMP_NUM_THREADS"] = "1"  # The tests run in parallel, and fill the cores themselves.
 
 
 @pytest.fixture

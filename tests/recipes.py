@@ -47,7 +47,7 @@ _FAULTS = {
 
 
 def clear_keys(seed):
-    """Keys to set on wide: random classes, channels and faults, but signals that are long and strong enough to measure."""
+    """Keys to set on wide: random classes, channels and faults, in signals long and strong enough to measure."""
     random = np.random.default_rng(seed)
     families = sorted(set(FAMILY_OF.values()) - {"tone"})
     names = [name for name in FAMILY_OF if FAMILY_OF[name] == families[seed % len(families)]]
@@ -87,6 +87,8 @@ def random_keys(seed):
         keys["duration_s"] = pick([longest / 3, {"min": 16 / FS, "max": longest, "log": True}])
     for choices, chance in ((_EXTREMES, 0.3), (_FAULTS, pick([0, 0.1, 0.3]))):
         keys |= {name: pick(values) for name, values in choices.items() if random.random() < chance}
+    if "tone" in keys.get("classes", ()):  # Thousands would fit.
+        keys.setdefault("max_signals", 30)
     if "spurs" in keys:
         keys["spur_below_db"] = pick([0, 20, 50])
     if "adc_bits" in keys:

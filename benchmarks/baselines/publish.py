@@ -28,6 +28,11 @@ def publish(baseline: Baseline, run: Path) -> None:
     if baseline.half_precision:
         tensors = {name: t.half() if t.ndim > 1 else t for name, t in read_tensors(run / WEIGHTS).items()}
         write_weights(baseline.shipped, tensors, read_provenance(run / WEIGHTS))
+    describe(baseline)
+
+
+def describe(baseline: Baseline) -> None:
+    """Write the card, the drift figures and the rows of the shipped weights."""
     provenance, card = read_provenance(baseline.shipped), CARDS / f"{baseline.name}.md"
     card.parent.mkdir(parents=True, exist_ok=True)
     card.write_text(model_card(provenance, baseline.name), "utf-8")
@@ -72,9 +77,16 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SHIPPED, default=list(SHIPPED), metavar="NAME")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--runs", type=Path, default=DATA / "runs", metavar="DIR", help="default: %(default)s")
+    source.add_argument(
+        "--shipped", action="store_true", help="score the shipped weights again, as when a track changes"
+    )
     source.add_argument("--archives", type=Path, nargs="+", default=[], metavar="FILE.zip")
     parser.add_argument("--even-if-shorter", action="store_true", help="also replace weights that saw more")
     options = parser.parse_args()
+    if options.shipped:
+        for name in options.only:
+            describe(SHIPPED[name])
+        return
     with tempfile.TemporaryDirectory() as unpacked:
         unpack(options.archives, Path(unpacked))
         runs = Path(unpacked) if options.archives else options.runs

@@ -1,7 +1,7 @@
 """Scenes with the habits of the CRML23 authors' generator, in plain NumPy. Only the layout and fading are ours.
 
 Every signal starts at symbol phase 0 and carrier phase 0, is centred on an FFT bin, and is labelled with the 99 %
-bandwidth of its own samples. K is 5. The 2024 generator adds noise once for each signal; the 2026 one has a guard of 2.
+bandwidth of its own samples. K is 5. That of January 2024 adds noise for each signal; May's has a guard of 2.
 """
 
 import numpy as np
@@ -17,9 +17,9 @@ def _measured_width(samples: np.ndarray) -> float:
     return float(np.diff(np.interp([0.005, 0.995], shares / shares[-1], np.arange(len(samples))))[0]) / len(samples)
 
 
-def authors_scenes(entries: int, *, year: int, lowpass: bool, split: str = "test") -> crml.Entries:
+def authors_scenes(entries: int, *, month: str, lowpass: bool, split: str = "test") -> crml.Entries:
     scenes, random = (
-        crml.simulate("crml23", entries=entries, split=split, set={"guard": 1.5 if year == 2024 else 2}),
+        crml.simulate("crml23", entries=entries, split=split, set={"guard": 1.5 if month == "January" else 2}),
         np.random.default_rng(0),
     )
     signals, rate_hz, n_samples = scenes.signals, float(scenes["sample_rate_hz"][0]), scenes["iq"].shape[2]
@@ -39,7 +39,9 @@ def authors_scenes(entries: int, *, year: int, lowpass: bool, split: str = "test
         scenes.signal_rows,
         alone * np.exp(2j * np.pi * np.outer(signals["center_hz"] / rate_hz, np.arange(n_samples))),
     )
-    noise_powers = 10 ** (-scenes["snr_db"] / 10) * (np.maximum(np.diff(scenes.offsets), 1) if year == 2024 else 1)
+    noise_powers = 10 ** (-scenes["snr_db"] / 10) * (
+        np.maximum(np.diff(scenes.offsets), 1) if month == "January" else 1
+    )
     scenes["iq"][:] = np.stack([total.real, total.imag], 1) + np.sqrt(noise_powers / 2)[
         :, None, None
     ] * random.standard_normal(scenes["iq"].shape)

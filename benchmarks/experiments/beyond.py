@@ -142,10 +142,10 @@ def headline() -> str:
 
 def conditions() -> str:
     cases = {f"samples times {gain:g}": (_test("crml23"), gain) for gain in (1, 1e-4, 1e4)}
-    for year in (2024, 2026):
+    for month in ("January", "May"):
         for lowpass in (True, False):
-            cases[f"the authors' way, {year}{', no low-pass' * (not lowpass)}"] = (
-                authors_scenes(ENTRIES, year=year, lowpass=lowpass),
+            cases[f"the authors' way, {month} 2024{', no low-pass' * (not lowpass)}"] = (
+                authors_scenes(ENTRIES, month=month, lowpass=lowpass),
                 1,
             )
     cases |= {name: (_test("crml23", **keys), 1) for name, keys in CONDITIONS.items()}

@@ -83,7 +83,7 @@ Figure 13, on the tracks. The conventional pairs are on `crml23`; the paper has 
 
 ## At the paper's true SNR
 
-The authors' 2024 generator added noise once for each signal, which put their SNR 7 to 10 dB under its label. On 2,000
+In January 2024 the authors' generator added noise for each signal, putting its SNR 6 to 7 dB under the label. On 2,000
 entries of `crml23` with `snr_db` from 5 to 23:
 
 {true_snr}

@@ -62,10 +62,8 @@ def _rankings(preset: Preset, titles: list[str], records: list[Record]) -> list[
     rankings, own = [], [row for row in records if row.track == preset.name]
     for version in sorted({row.generator_version for row in own}, reverse=True):
         for status in ("verified", "self-reported"):
-            rows = sorted(
-                (row for row in own if (row.generator_version, row.status) == (version, status)), key=standing
-            )
-            if rows:
+            rows = [row for row in own if row.generator_version == version and row.status == status]
+            if rows := sorted(rows, key=standing):
                 title = status if rows[0].is_current else f"{status}, on the earlier generator version {version}"
                 rankings.append(_Ranking(title, rows, _charts(rows)))
     return rankings

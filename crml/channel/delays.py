@@ -28,7 +28,7 @@ class Taps:
     weights: NDArray[np.float32]
 
 
-def _responses(delays: NDArray[np.float64], band_edge: float) -> NDArray[np.float64]:
+def _responses(delays: NDArray[np.floating], band_edge: float) -> NDArray[np.float64]:
     """Return each delay's frequency response over the band, as its real parts and then its imaginary ones."""
     radians = np.outer(delays, 2 * np.pi * np.linspace(0, max(band_edge, 0.01), _FREQUENCIES))
     return np.hstack([np.cos(radians), -np.sin(radians)])

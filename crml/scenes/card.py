@@ -69,8 +69,9 @@ The signal model follows "Joint Signal Detection and Automatic Modulation Classi
 numbers that it omits taken from its authors' generator, ChangShuoRadioData. Scores on this data do not reproduce
 theirs:
 
-- Their 2024 code added noise once for each signal, which put the true SNR 7 to 10 dB under the label. Their 2026
-  release mends that, and uses a guard of 2, which gives 3 or 4 signals an entry instead of 4 or 5.
+- Their code of January 2024 added noise once for each signal, which put the true SNR 6 to 7 dB under the label.
+- Their code of May 2024, which made their published files, adds it once, and fades at most the first signal of a
+  mixed set. It has a guard of 2, which gives 3 or 4 signals an entry instead of 4 or 5.
 - They measure each bandwidth from the signal's own samples, which scatters the label by about 2 FFT bins.
 - Their signals all start at symbol phase 0 and carrier phase 0, their centres fall on FFT bins, and their mixed set
   fixes K at 5."""

@@ -111,8 +111,9 @@ def _pulse_spectrum(air: Air, boxes: _Boxes) -> list[Measurement]:
     is_known = ~np.isnan(expected)
     why = f"no signal is a constellation under a root-raised cosine, or {_UNCLEAR}"
     # Symbols move power between the bands, and so do echoes. On average a null takes most from where there is most.
-    scatter = 1 / boxes.cycles + np.minimum(2 * air.echo, 0.3) ** 2
-    slack = 0.015 + 1 / boxes.cycles + np.minimum(air.echo, 0.15) + boxes.spill + boxes.stray
+    scatter = 1 / boxes.cycles + np.minimum(1.5 * air.echo, 0.3) ** 2
+    slack = 0.015 * (1 - air.shapes.carrier_share) + 1 / boxes.cycles + np.minimum(15 * air.echo**2, 0.15)
+    slack += boxes.spill + boxes.stray
     middle, variance = boxes.share(_MIDDLE, expected)
     name = "width: power in the middle half of a box, against the pulse's"
     limits = 1 - slack / expected, 1 + slack / expected

@@ -170,7 +170,7 @@ def read_air(recipe: Recipe, entries: Entries, receiver: Receiver) -> Air:
         boxes, others = signals.take(own), everything.take(other)
         stray_energy += np.bincount(own, _spill_into(boxes, others), len(signals))
         meetings += np.bincount(own, _meet(boxes, others) & (other < len(signals)), len(signals))
-    heard_length = signals.length
+    heard_length = signals.length.astype(np.float64)
     if has_bursts(recipe):  # A late echo of a burst that ends with its entry is cut short.
         heard_length = np.clip(receiver.n_samples - signals.start - longest_delay, 1, signals.length)
     return Air(signals, shapes, delay_spread * signals.width, heard_length, everything, stray_energy, meetings > 0)

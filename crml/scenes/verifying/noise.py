@@ -22,7 +22,7 @@ _TENTH_OF_A_DB = 10**-0.01, 10**0.01
 def _free_cells(
     emissions: Emissions, shape: tuple[int, int, int], *, bursts: bool
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-    """Return which cells of (entries, frames, bins) no emission reaches, and the most power that leaks into a frame's."""
+    """Return which cells of (entries, frames, bins) no emission reaches, and what leaks into each frame's."""
     n_entries, n_frames, size = shape
     first, stop = np.minimum(emissions.start // size, n_frames), np.minimum(-(-emissions.stop // size), n_frames)
     reach = np.where(emissions.regrowth > 0, _AMPLIFIER_REACH, LOWPASS_REACH) * emissions.width + emissions.doppler
@@ -95,7 +95,7 @@ def measure_total_power(air: Air, receiver: Receiver) -> Measurement:
     entries = np.arange(len(receiver.gain))
 
     def per_entry(emissions: Emissions, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.bincount(emissions.row, values, len(entries))
+        return np.bincount(emissions.row, values, len(entries)).astype(np.float64)
 
     passband = receiver.passband(entries[:, None], np.linspace(0, 0.5, 65)[:-1] + 1 / 256)
     noise = receiver.noise_power * (1 + receiver.image_gain) * (passband.mean(axis=1) if passband.ndim else 1)

@@ -45,7 +45,7 @@ def read_receiver(recipe: Recipe, entries: Entries) -> Receiver:
     n_samples, stored = iq.shape[2], _energies(iq) / gain
     clipped = rounding = np.zeros(len(entries))
     if np.isfinite(headroom := power_ratio(entries, "headroom_db", np.inf)).any():
-        levels = 2.0 ** (entries["adc_bits"] if "adc_bits" in entries else np.inf)
+        levels = 2.0 ** entries.arrays.get("adc_bits", np.inf)
         # Where anything was clipped, the largest value is at the rail, which is `headroom_db` over the unclipped RMS.
         rail = np.abs(iq).max(axis=(1, 2)) / np.sqrt(gain) / (1 - 1 / levels)
         clipped = np.maximum(2 * n_samples * rail**2 / headroom - stored, 0)

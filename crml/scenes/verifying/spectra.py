@@ -54,7 +54,7 @@ def signal_column(entries: Entries, name: str, otherwise: float) -> NDArray[np.f
 
 
 @functools.lru_cache(maxsize=256)
-def _pulse_power(rolloff: float, span: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _pulse_power(rolloff: float, span: int) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
     """Return frequencies in symbol rates, and the share of a cut root-raised cosine's power that lies within each."""
     frequency = np.fft.rfftfreq(2**14, 1 / 64)
     pulse = np.fft.irfft(np.cos(np.pi / 2 * np.clip((frequency - (1 - rolloff) / 2) / rolloff, 0, 1)))

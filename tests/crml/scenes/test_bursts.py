@@ -325,7 +325,7 @@ def test_class_limits_keep_within_the_longest_duration():
 
 @pytest.mark.parametrize("preset", ["wide", "amc"])
 def test_golden_rows(preset):
-    """These pin the current generator version. Rounding is left out, as it can turn a machine's last bit into a whole step."""
+    """These pin generator version 2. Rounding is left out, as it can turn a machine's last bit into a whole step."""
     golden = json.loads((Path(__file__).parent / "golden_library.json").read_text())[preset]
     assert crml.simulate(preset, split="test")["data_id"][0] == golden["data_id"]
     entries = crml.simulate(preset, split="test", entries=12, set={"adc_bits": np.inf})
@@ -370,7 +370,5 @@ def test_a_radar_class_is_refused_if_any_of_its_pulses_cannot_fit():
     ],
 )
 def test_the_generator_version_goes_by_the_features_in_use(keys, version, tmp_path):
-    assert (
-        read_manifest(crml.generate(set=keys, entries=1, out=tmp_path, progress=False).folder).generator_version
-        == version
-    )
+    crml.generate(set=keys, entries=1, out=tmp_path, progress=False)
+    assert read_manifest(tmp_path).generator_version == version
