@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIGMAS = 5
+TENTH_OF_A_DB = 10**-0.01, 10**0.01
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Measurement:
         return f"{self.name}: {self._format(self.ratio)} (allowed: {allowed})"
 
 
-within_a_tenth_of_a_db = functools.partial(Measurement, low=10**-0.01, high=10**0.01, unit="dB")
+within_a_tenth_of_a_db = functools.partial(Measurement, low=TENTH_OF_A_DB[0], high=TENTH_OF_A_DB[1], unit="dB")
 
 
 def _mean_limit(limits: Sequence[float], parts: Sequence[Measurement]) -> float:

@@ -13,7 +13,8 @@ from crml.recipes.recipe import Recipe
 from crml.scenes.verifying.boxes import measure_boxes
 from crml.scenes.verifying.emissions import read_air
 from crml.scenes.verifying.labels import check_labels
-from crml.scenes.verifying.noise import measure_noise_floor, measure_total_power
+from crml.scenes.verifying.noise import measure_noise_floor
+from crml.scenes.verifying.power import measure_total_power
 from crml.scenes.verifying.receiver import read_receiver
 
 

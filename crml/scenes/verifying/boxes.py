@@ -53,30 +53,39 @@ class _Boxes:
         return pooled(name, *(each[used] for each in (shares, lows, highs, variances, weights)), ruled_out=why)
 
 
+def _fft_spill(cycles: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the share of a flat spectrum that a plain FFT spreads outside a box of so many bins."""
+    return (1 + np.log(np.maximum(cycles, 1))) / (np.pi**2 * cycles)
+
+
+def _own_spill(air: Air, cycles: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return about the most of a signal that leaves its box before the receiver's faults."""
+    signals, edge_weight = air.signals, air.shapes.edge_weight
+    phase_noise = signals.linewidth * (1 + edge_weight * np.log(np.maximum(cycles, 1)))
+    return (
+        _fft_spill(cycles) * (1 + 2 * edge_weight) + signals.regrowth + (signals.doppler + phase_noise) / signals.width
+    )
+
+
 def _read_boxes(iq: NDArray[np.float32], air: Air, receiver: Receiver) -> _Boxes:
     signals, rows = air.signals, air.signals.row
     edges = signals.center[:, None] + _CUTS * signals.width[:, None]
     energies = band_energies(iq, receiver, np.column_stack([rows, signals.start, signals.stop]), edges)
-    inner, outer = (np.clip(np.abs(signals.center) + side * EDGE_BAND[1] * signals.width, 0, 0.5) for side in (-1, 1))
-    least_gain = receiver.passband(rows, outer) + np.zeros(len(rows))
-    slope, boost = receiver.passband(rows, inner) / least_gain, 1 / np.maximum(least_gain, LEAST_GAIN)
-
     heard, cycles = signals.stop - signals.start, signals.width * air.heard_length
     noise = (receiver.noise_power * (1 + receiver.image_gain))[rows] / signals.energy
-    rounding = receiver.rounding_power[rows] * heard * boost / signals.energy
-    is_dithered = receiver.is_dithered[rows]
-    distortion = receiver.clipped_energy[rows] * boost / signals.energy + np.where(is_dithered, 0, 3 * rounding)
-    # A plain FFT spreads a signal over the whole band. Undoing the passband raises what it spreads toward the edges.
-    spread = (1 + np.log(np.maximum(cycles, 1))) / (np.pi**2 * cycles)
-    spill = spread * (1 + 2 * air.shapes.edge_weight) + signals.regrowth + 2 * distortion
-    spill += (
-        signals.doppler + signals.linewidth * (1 + np.log(np.maximum(cycles, 1)) * air.shapes.edge_weight)
-    ) / signals.width
-    stray = air.stray_energy * boost / signals.energy + distortion + rounding * signals.width * is_dithered
-    stray += (slope - 1) * spread + (boost - 1) * noise / np.pi**2
-    coarse = np.where(is_dithered, 0, np.sqrt(3 * rounding))  # Without dither the error follows the signal.
-    spill, stray = spill + coarse, stray + coarse
     band_noise = (noise * heard * signals.width)[:, None] * np.diff(_CUTS)
+
+    # Undoing the passband also raises whatever the FFT or the converter put where its gain is low.
+    most_gain, least_gain = receiver.passband_range(rows, signals.center, EDGE_BAND[1] * signals.width)
+    boost = 1 / np.maximum(least_gain, LEAST_GAIN)
+    leaked = (most_gain / least_gain - 1) * _fft_spill(cycles) + (boost - 1) * noise / np.pi**2
+    clipping = receiver.clipped_energy[rows] * boost / signals.energy
+    rounding = receiver.rounding_power[rows] * heard * boost / signals.energy
+    # Without dither the rounding error follows the signal, and its square can be 3 times that of a uniform one.
+    is_dithered = receiver.is_dithered[rows]
+    coarse = np.where(is_dithered, 0, (1 + np.sqrt(3 * rounding)) ** 2 - 1)
+    spill = _own_spill(air, cycles) + 2 * clipping + coarse
+    stray = air.stray_energy * boost / signals.energy + leaked + clipping + coarse + rounding * signals.width
     return _Boxes(
         bands=energies / signals.energy[:, None] - band_noise,
         band_noise=band_noise,
@@ -128,29 +137,27 @@ def _pulse_spectrum(air: Air, boxes: _Boxes) -> list[Measurement]:
     return [width, boxes.pooled(name, is_known, (1 + upper - lower) / 2, 0.5 - slack, 0.5 + slack, variance, why=why)]
 
 
+def _families_with_edge_shares(recipe: Recipe) -> list[str]:
+    families = {"FSK", "OFDM", "AM", "FM", "CSS", "radar"}
+    if recipe["nrz_bt"].high:
+        families |= {"ASK", "PSK", "QAM", "APSK"}
+    if "OQPSK" in sent_classes(recipe):
+        families.add("PSK")
+    families &= {FAMILY_OF.get(name) for name in sent_classes(recipe)}
+    return [family for family in FAMILIES if family in families]
+
+
 def _edges(recipe: Recipe, air: Air, boxes: _Boxes) -> list[Measurement]:
     """A box that is too wide has empty edges."""
     least = air.shapes.edge_share * (1 - 2 * boxes.spill)
     share, variance = boxes.share(_EDGES, least)
-    variance += (
-        4 * least / np.minimum(boxes.cycles, 4 * air.shapes.symbols) + (least * np.minimum(10 * air.echo, 1)) ** 2
-    )
-    sent = {FAMILY_OF.get(name) for name in sent_classes(recipe)}
-    families = {"FSK", "OFDM", "AM", "FM", "CSS", "radar"} | (
-        {"ASK", "PSK", "QAM", "APSK"} if recipe["nrz_bt"].high else set()
-    )
-    if "OQPSK" in sent_classes(recipe):
-        families.add("PSK")
+    variance += least / np.minimum(boxes.cycles / 4, air.shapes.symbols) + (least * np.minimum(10 * air.echo, 1)) ** 2
     low = least * (1 - np.minimum(3 * air.echo, 0.3))
-    return [
-        boxes.pooled(
-            f"width: share of the power at the edges of {family} boxes",
-            (air.shapes.family == family) & ~np.isnan(least),
-            *(share, low, np.inf, variance),
-        )
-        for family in FAMILIES
-        if family in sent & families
-    ]
+    found = []
+    for family in _families_with_edge_shares(recipe):
+        name, chosen = f"width: share of the power at the edges of {family} boxes", air.shapes.family == family
+        found.append(boxes.pooled(name, chosen & ~np.isnan(least), share, low, np.inf, variance))
+    return found
 
 
 def _ends(iq: NDArray[np.float32], air: Air, receiver: Receiver, boxes: _Boxes) -> Measurement:

@@ -17,7 +17,6 @@ from crml.scenes.verifying.receiver import Receiver, power_ratio
 from crml.scenes.verifying.spectra import Shapes, read_shapes, signal_column
 
 _PAIRS_AT_ONCE = 2**17
-LOWPASS_REACH = 0.75  # In widths from the centre.
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,8 @@ class Emissions:
     doppler: NDArray[np.float64]
     linewidth: NDArray[np.float64]
     regrowth: NDArray[np.float64]  # The most of its power that the amplifier moves out of its box.
-    far_share: NDArray[np.float64]  # The most that lies past the low-pass, without the amplifier and the phase noise.
+    reach: NDArray[np.float64]  # The low-pass's stop edge, in widths from the centre.
+    far_share: NDArray[np.float64]  # The most that lies past that, without the amplifier and the phase noise.
 
     def __len__(self) -> int:
         return len(self.row)
@@ -94,6 +94,7 @@ def _signals(recipe: Recipe, entries: Entries, shapes: Shapes, longest_delay: ND
         doppler=np.clip(np.nan_to_num(labels["doppler_hz"] / rate_hz), 0, 0.01),
         linewidth=signal_column(entries, "linewidth_hz", 0) / rate_hz,
         regrowth=0.2 * drive**2 / (0.4 + drive**2),  # Third-order products grow so, up to those of a hard limiter.
+        reach=shapes.reach,
         far_share=shapes.far_share,
     )
 
@@ -106,9 +107,21 @@ def _lines(recipe: Recipe, entries: Entries) -> Emissions:
     row, harmonic = np.nonzero(np.where(harmonics == 0, dc_power[:, None] > 0, harmonics <= spurs[:, None]))
     spacing = np.nan_to_num(entries["spur_hz"][row]) / recipe["sample_rate_hz"] if "spur_hz" in entries else 0
     zeros, length = np.zeros(len(row)), np.full(len(row), entries["iq"].shape[2])
-    power = np.where(harmonic == 0, dc_power[row], spur_power[row])
-    center = (harmonic * spacing + 0.5) % 1 - 0.5
-    return Emissions(row, center, zeros, 0 * length, length, length, power, zeros + 1, zeros, zeros, zeros, zeros)
+    return Emissions(
+        row=row,
+        center=(harmonic * spacing + 0.5) % 1 - 0.5,
+        width=zeros,
+        start=0 * length,
+        length=length,
+        stop=length,
+        power=np.where(harmonic == 0, dc_power[row], spur_power[row]),
+        peak_ratio=zeros + 1,
+        doppler=zeros,
+        linewidth=zeros,
+        regrowth=zeros,
+        reach=zeros,
+        far_share=zeros,
+    )
 
 
 def _joined(*parts: Emissions) -> Emissions:
@@ -145,7 +158,7 @@ def _spill_into(boxes: Emissions, others: Emissions) -> NDArray[np.float64]:
 
     # Cutting an emission off in time, and its phase noise, spread each part of it. Skirts belong to its whole band.
     share = (cut / np.pi + others.linewidth) / (2 * np.pi) * tail(np.maximum(gap, 0) + 0.1 * others.width + cut)
-    skirts = np.where(gap < (LOWPASS_REACH - 0.5) * others.width, 0.01, others.far_share) + others.regrowth
+    skirts = np.where(gap < (others.reach - 0.5) * others.width, 0.01, others.far_share) + others.regrowth
     share += skirts * others.width / 4 * tail(np.maximum(gap, 0) + others.width / 2 + 1e-15)
     return energy * np.where(gap < 0, 1, np.minimum(share, 1))
 

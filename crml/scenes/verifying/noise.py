@@ -1,22 +1,21 @@
-"""The noise floor against `snr_db`, and each entry's whole power against the sum of its labels."""
+"""The noise floor against `snr_db`."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.measurement import Measurement, pooled, share_of
+from crml.measurement import TENTH_OF_A_DB, Measurement, pooled, share_of
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import has_bursts
 from crml.scenes.spectrum import WINDOW_BINS_PER_LOOK, WINDOW_REACH_BINS, power_spectra
-from crml.scenes.verifying.emissions import LOWPASS_REACH, Air, Emissions
+from crml.scenes.verifying.emissions import Air, Emissions
 from crml.scenes.verifying.receiver import Receiver
 
 _BURST_FRAME = 512  # Bursts leave stretches of time free, so their entries are cut into frames.
-_AMPLIFIER_REACH = 1.5  # Third-order products lie within this many widths of the centre.
+_AMPLIFIER_WIDENING = 2  # Its third-order products lie within this many times the low-pass's reach.
 _WINDOW_LEAK = 1e-8
 _SWITCHING_LEAK = 0.05  # In the frames where a burst starts or ends.
 _MOST_LEAK = 0.02  # A frame is used if all that leaks into its free bins is under this share of their noise.
 _LEAST_GAIN = 0.25  # Bins that the passband turns further down are left out.
-_TENTH_OF_A_DB = 10**-0.01, 10**0.01
 
 
 def _free_cells(
@@ -25,7 +24,9 @@ def _free_cells(
     """Return which cells of (entries, frames, bins) no emission reaches, and what leaks into each frame's."""
     n_entries, n_frames, size = shape
     first, stop = np.minimum(emissions.start // size, n_frames), np.minimum(-(-emissions.stop // size), n_frames)
-    reach = np.where(emissions.regrowth > 0, _AMPLIFIER_REACH, LOWPASS_REACH) * emissions.width + emissions.doppler
+    reach = (
+        emissions.reach * np.where(emissions.regrowth > 0, _AMPLIFIER_WIDENING, 1) * emissions.width + emissions.doppler
+    )
     reach = np.minimum(reach + WINDOW_REACH_BINS / size, 0.5)
     low = (np.ceil((emissions.center - reach) * size).astype(np.int64) + size // 2) % size
     high = low + np.minimum(np.floor(2 * reach * size).astype(np.int64) + 1, size)
@@ -80,54 +81,10 @@ def measure_noise_floor(recipe: Recipe, iq: NDArray[np.float32], air: Air, recei
     # The cube root of a mean of exponential values is close to Gaussian.
     excess = np.cbrt(floors) - 1 + 1 / (9 * looks)
     sigmas = ((excess - np.clip(excess, -0.001, _MOST_LEAK / 3)) * 3 * np.sqrt(looks))[looks >= 8]
-    scatter = float(np.sum(sigmas**2)), len(sigmas), 8.0 * len(sigmas)
+    scatter = float(np.sum(sigmas**2)), len(sigmas), 8.0 * len(sigmas) + 40  # A few squares have a long tail.
     few = "too few bins lie between the signals" if used.any() else why
     return [
-        pooled("noise floor against snr_db", floors, *_TENTH_OF_A_DB, 1 / looks, looks, unit="dB", ruled_out=why),
+        pooled("noise floor against snr_db", floors, *TENTH_OF_A_DB, 1 / looks, looks, unit="dB", ruled_out=why),
         share_of("entries whose own noise floor suits their snr_db", np.abs(sigmas) < 8, few),
         Measurement("scatter of those floors, against that of noise", *scatter, low=0, high=1.6, ruled_out=few),
     ]
-
-
-def measure_total_power(air: Air, receiver: Receiver) -> Measurement:
-    """At a low SNR this measures the noise, and at a high one the signals, also those too narrow for an FFT."""
-    signals, everything, n_samples = air.signals, air.everything, receiver.n_samples
-    entries = np.arange(len(receiver.gain))
-
-    def per_entry(emissions: Emissions, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.bincount(emissions.row, values, len(entries)).astype(np.float64)
-
-    passband = receiver.passband(entries[:, None], np.linspace(0, 0.5, 65)[:-1] + 1 / 256)
-    noise = receiver.noise_power * (1 + receiver.image_gain) * (passband.mean(axis=1) if passband.ndim else 1)
-    # The passband falls toward the band's edges, so a box's gain lies between those at its two sides.
-    inner, outer = (
-        np.abs(everything.center) + side * (everything.width / 2 + 2 / everything.length) for side in (-1, 1)
-    )
-    is_line = everything.width == 0  # Those come after the passband.
-    most, least = (np.where(is_line, 1, receiver.passband(everything.row, np.clip(f, 0, 0.5))) for f in (inner, outer))
-    outside = np.minimum(
-        0.03 + everything.regrowth + (everything.linewidth + everything.doppler) / (everything.width + 1e-15), 1
-    )
-    outside *= receiver.edge_amplitude[everything.row] < 1
-    high = per_entry(everything, everything.energy * (most + outside * (1 - most))) + noise * n_samples
-    low = per_entry(everything, everything.energy * least * (1 - outside)) + noise * n_samples
-    rounding = receiver.rounding_power * n_samples
-    coarse = np.where(receiver.is_dithered, 0, 2 * np.sqrt(3 * rounding * high) + 3 * rounding)
-
-    # Cross terms: of the noise with everything, of each signal with what strays into its box, and among the lines.
-    lines = per_entry(everything, everything.energy * is_line)
-    variance = (2 * high - noise * n_samples) * (
-        receiver.noise_power * (1 + receiver.image_gain) + receiver.rounding_power
-    )
-    variance += per_entry(signals, 2 * signals.energy * air.stray_energy / air.independent_looks)
-    variance += 2 * lines**2 * (np.bincount(everything.row, is_line, len(entries)) > 1)
-    variance, used = variance / high**2, high > 0
-    lows, highs = (low - coarse) / high * _TENTH_OF_A_DB[0], (high + rounding + coarse) / high * _TENTH_OF_A_DB[1]
-    ratios = (receiver.stored_energy + receiver.clipped_energy) / high
-    weights = 1 / (variance + (highs - lows) ** 2)
-    return pooled(
-        "power against signal_power_db and snr_db",
-        *(values[used] for values in (ratios, lows, highs, variance, weights)),
-        unit="dB",
-        ruled_out="the entries hold neither signal nor noise",
-    )

@@ -33,6 +33,13 @@ class Receiver:
             return np.ones(())
         return (1 - (1 - self.edge_amplitude[rows]) * np.sin(np.pi * frequencies) ** 16) ** 2
 
+    def passband_range(
+        self, rows: NDArray[np.int64], center: NDArray[np.float64], reach: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the most and the least gain within `reach` of each centre. It falls toward the band's edges."""
+        inner, outer = np.maximum(np.abs(center) - reach, 0), np.minimum(np.abs(center) + reach, 0.5)
+        return self.passband(rows, inner), self.passband(rows, outer)
+
 
 def power_ratio(entries: Entries, name: str, off_db: float, sign: int = 1) -> NDArray[np.float64]:
     """Return a column of decibels as a ratio. Recipes that do not set a key have no column for it."""

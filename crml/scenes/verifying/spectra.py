@@ -28,6 +28,9 @@ _EDGE_SHARES = {
     r"radar-.*": 0.036,
 }
 _SQUARE_PULSE_EDGE_SHARE = 0.004
+_LOWPASS_REACH = (
+    0.75  # In widths. A constellation's low-pass goes by its pulse's width, which a carrier does not narrow.
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class Shapes:
     ]  # From 0 to 1: how much of its power can lie right at an edge, where it smears out.
     symbols: NDArray[np.float64]  # In its box; inf where its symbols do not limit what is seen of its spectrum.
     carrier_share: NDArray[np.float64]  # Of a constellation.
-    far_share: NDArray[np.float64]  # The most of its power that lies past the low-pass's stop edge.
+    reach: NDArray[np.float64]  # The low-pass's stop edge, in widths from the centre.
+    far_share: NDArray[np.float64]  # The most of its power that lies past that.
 
 
 def signal_column(entries: Entries, name: str, otherwise: float) -> NDArray[np.float64]:
@@ -143,6 +147,9 @@ def read_shapes(recipe: Recipe, entries: Entries) -> Shapes:
     kinds, which = np.unique((rolloffs + 1j * carrier)[is_shaped], return_inverse=True)
     facts = [_pulse_facts(kind.real, recipe["pulse_span"], kind.imag) for kind in kinds.tolist()]
     least, most, middle = np.reshape(facts, (-1, 3))[which].T
+    pulse_widths = np.array([_pulse_facts(kind.real, recipe["pulse_span"], 0)[1] for kind in kinds.tolist()])[which]
+    reach = np.full(len(label), _LOWPASS_REACH)
+    reach[is_shaped] *= np.where(carrier[is_shaped] > 0, pulse_widths / least, 1)
     middle_share = np.full(len(label), np.nan)
     ratios[:, is_shaped], middle_share[is_shaped] = (0.98 * least, 1.02 * most), middle
 
@@ -158,5 +165,6 @@ def read_shapes(recipe: Recipe, entries: Entries) -> Shapes:
         edge_weight=np.where(np.isnan(middle_share), np.where(np.isin(family, ("FSK", "AM", "")), 1, 0.2), 0),
         symbols=np.where(np.isin(family, ("OFDM", "CSS")) | np.isnan(symbols), np.inf, symbols),
         carrier_share=carrier,
+        reach=reach,
         far_share=np.where(is_filtered, np.where(is_shaped, 2e-8, 1e-4), 0.01),
     )
