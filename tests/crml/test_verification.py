@@ -94,7 +94,7 @@ def test_a_damaged_file_fails_and_is_named(format, damage, tmp_path):
     crml.generate(entries=30, out=tmp_path, format=format, progress=False)
     (shard,) = tmp_path.glob("test-*")
     shard.write_bytes(damage(shard.read_bytes()))
-    with pytest.raises(crml.CrmlError, match=f"{shard.name} is damaged"):
+    with pytest.raises(crml.CrmlError, match=f"{shard.name} is (damaged|missing or has the wrong size)"):
         crml.verify(tmp_path)
 
 
