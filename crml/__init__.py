@@ -2,24 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from crml.lazy import lazy_exports
+from crml.system.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from crml.api.display import show
+    from crml.api.exporting import export
+    from crml.api.generation import generate
+    from crml.api.hub import release
+    from crml.api.importing import import_
+    from crml.api.simulation import simulate
+    from crml.api.verification import VerificationError, verify
     from crml.board.pages import leaderboard
     from crml.board.submissions import submit
     from crml.channel.samples import apply_channel
-    from crml.display import show
-    from crml.entries import Entries
+    from crml.dataset.entries import Entries
     from crml.errors import CrmlError
-    from crml.exporting import export
-    from crml.generation import generate
-    from crml.hub import release
-    from crml.importing import import_
     from crml.recipes.selection import presets
     from crml.scoring.score import score
-    from crml.simulation import simulate
     from crml.storage.reader import load
-    from crml.verification import VerificationError, verify
     from crml.waveforms.user import waveform
 
 __all__ = [
@@ -45,20 +45,20 @@ __all__ = [
 __getattr__, __dir__ = lazy_exports(
     __name__,
     CrmlError="errors",
-    Entries="entries",
-    VerificationError="verification",
+    Entries="dataset.entries",
+    VerificationError="api.verification",
     apply_channel="channel.samples",
-    export="exporting",
-    generate="generation",
-    import_="importing",
+    export="api.exporting",
+    generate="api.generation",
+    import_="api.importing",
     leaderboard="board.pages",
     score="scoring.score",
     submit="board.submissions",
     load="storage.reader",
     presets="recipes.selection",
-    release="hub",
-    show="display",
-    simulate="simulation",
-    verify="verification",
+    release="api.hub",
+    show="api.display",
+    simulate="api.simulation",
+    verify="api.verification",
     waveform="waveforms.user",
 )

@@ -7,17 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from crml.lazy import added
 from crml.recipes.recipe import Recipe
+from crml.system.lazy import added
 
 if TYPE_CHECKING:
     import numpy as np
     from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
-    from crml.columns import Column
-    from crml.entries import Entries
-    from crml.measurement import Measurement
+    from crml.dataset.columns import Column
+    from crml.dataset.entries import Entries
+    from crml.dataset.measurement import Measurement
     from crml.randomness.stream import Stream
     from crml.scoring.scorer import Scorer
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from crml.columns import Column
-from crml.entries import Entries, positions_of
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries, positions_of
+from crml.dataset.source import MAX_ENTRIES, Source
 from crml.errors import CrmlError, whole_number
 from crml.recipes.selection import RecipeFile, find_preset, select_recipe
 from crml.scenes.columns import scene_columns
-from crml.source import MAX_ENTRIES, Source
 
 try:
     import torch

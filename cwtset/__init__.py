@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from crml.lazy import lazy_exports
+from crml.system.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from cwtset.images import render

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from crml.errors import CrmlError
-from crml.lazy import lazy_exports
+from crml.system.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from crml_baselines.detection.run import detect

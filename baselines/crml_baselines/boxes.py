@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError
 from crml_baselines.model import Columns, Mixture, Model, probabilities
 

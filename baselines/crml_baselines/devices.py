@@ -7,7 +7,7 @@ import torch
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from crml.errors import CrmlError
-from crml.workers import Result, in_parallel, progress_bar
+from crml.system.workers import Result, in_parallel, progress_bar
 
 
 def _available() -> list[str]:

@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from crml.errors import CrmlError
-from crml.outputs import check_file, write_whole
+from crml.system.outputs import check_file, write_whole
 from crml_baselines.model import Columns
 
 

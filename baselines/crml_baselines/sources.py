@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
+from crml.dataset.source import Source
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
 from crml.recipes.selection import find_preset
-from crml.source import Source
 from crml.storage.reader import StoredEntries, finished_manifest
 from crml_baselines.model import Model
 

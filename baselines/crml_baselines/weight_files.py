@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from crml.errors import CrmlError
-from crml.outputs import write_whole
+from crml.system.outputs import write_whole
 from crml_baselines.catalog import find_model
 from crml_baselines.model import Model
 from crml_baselines.provenance import FORMAT_VERSION, Provenance, Versioned

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.baselines.plan import PREDICTIONS, kept_predictions
 from benchmarks.baselines.runs import Run
-from crml.outputs import whole_file
+from crml.system.outputs import whole_file
 from crml_baselines.training.folder import CARD
 
 ARCHIVE_BYTES = 15_000_000  # With the headers, that is under 16 MB. Weights and Parquet files hardly compress.

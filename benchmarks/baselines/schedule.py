@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.baselines.clock import Step
 from benchmarks.baselines.plan import BASELINES, QUEUES
 from benchmarks.baselines.runs import Run
-from crml.workers import check_jobs, in_parallel
+from crml.system.workers import check_jobs, in_parallel
 
 TASK_COMMAND = (sys.executable, "-m", "benchmarks.baselines.tasks")
 

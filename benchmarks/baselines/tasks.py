@@ -12,7 +12,7 @@ import crml
 from benchmarks.baselines.drift import FIGURES, slice_figures
 from benchmarks.baselines.plan import BASELINES, CONVENTIONAL, FIRST_MODELS, track_predictions
 from benchmarks.baselines.runs import Run
-from crml.outputs import write_whole
+from crml.system.outputs import write_whole
 from crml_baselines.weight_files import load_model
 
 _SMOKE_SPLITS = {"train": 160, "validation": 40, "test": 40}

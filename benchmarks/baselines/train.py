@@ -29,9 +29,9 @@ def main() -> None:
     from benchmarks.baselines.runs import Run
     from benchmarks.baselines.schedule import Schedule, deal
     from crml.errors import CrmlError
-    from crml.outputs import check_folder, write_whole
     from crml.storage.folder import sole_writer
-    from crml.workers import check_jobs
+    from crml.system.outputs import check_folder, write_whole
+    from crml.system.workers import check_jobs
     from crml_baselines.devices import choose_device, describe
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

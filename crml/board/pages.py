@@ -13,7 +13,7 @@ from crml.board.records import FOLDER, Record, Score, read_records
 from crml.board.scores import check_record
 from crml.errors import CrmlError
 from crml.kinds import Preset, all_kinds
-from crml.outputs import write_whole
+from crml.system.outputs import write_whole
 
 _PAGES = {"README.md": "table.md.jinja", "index.html": "page.html.jinja"}
 _MARK = "written by crml leaderboard"

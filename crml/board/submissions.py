@@ -16,10 +16,10 @@ from crml.board.records import FOLDER, Record, read_records, track_version
 from crml.board.scores import with_scores
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
-from crml.outputs import check_file, whole_file, write_whole
 from crml.scoring.score import read_rows
 from crml.scoring.truth import Truth, track_truth
 from crml.storage.reader import finished_manifest
+from crml.system.outputs import check_file, whole_file, write_whole
 
 MAX_KEPT_BYTES = 25_000_000
 

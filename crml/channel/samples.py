@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from crml.channel.delays import WIDEST_EDGE
 from crml.channel.keys import CHANNEL_KEYS
 from crml.channel.multipath import Channel
+from crml.dataset.source import MAX_ID, check_seed
 from crml.errors import CrmlError, whole_number
 from crml.randomness.stream import Draws, Stream
 from crml.recipes.keys import Key, Number
 from crml.recipes.recipe import Recipe
-from crml.source import MAX_ID, check_seed
 from crml.waveforms.waveform import Signals
 
 _DEFAULTS = Recipe.of_defaults("channel", [Key("sample_rate_hz", "dataset", 1, Number(1, 1e12), ""), *CHANNEL_KEYS])

@@ -10,7 +10,7 @@ import click
 from crml.cli import benchmark, datasets, exporting, importing
 from crml.cli.options import refuse_repeated_options
 from crml.errors import CrmlError
-from crml.lazy import added
+from crml.system.lazy import added
 
 
 class _Commands(click.Group):

@@ -10,14 +10,14 @@ from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from crml.columns import Column
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError
-from crml.outputs import discard_staging, replace_content, write_whole
 from crml.storage.folder import check_space, foreign_files, sole_writer
 from crml.storage.manifest import Manifest
 from crml.storage.reader import read_checked_shard
-from crml.workers import in_parallel, progress_bar
+from crml.system.outputs import discard_staging, replace_content, write_whole
+from crml.system.workers import in_parallel, progress_bar
 
 NOTE = "crml-export.json"
 Result = TypeVar("Result")

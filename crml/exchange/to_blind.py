@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from crml.columns import Column
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
+from crml.dataset.source import BATCH_BYTES, renderer_of
 from crml.exchange.target import Job
 from crml.kinds import all_kinds
 from crml.scoring.blind import blinding
-from crml.source import BATCH_BYTES, renderer_of
 from crml.storage.card import column_table
 from crml.storage.folder import current_manifest
 from crml.storage.manifest import Manifest

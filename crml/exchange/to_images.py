@@ -9,12 +9,12 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
+from crml.dsp.spectrum import spectrogram
 from crml.errors import CrmlError, whole_number
 from crml.exchange.target import Job, Writer
-from crml.outputs import whole_file, write_whole
-from crml.scenes.spectrum import spectrogram
 from crml.storage.png import encode_pngs
+from crml.system.outputs import whole_file, write_whole
 from crml.waveforms.catalog import family_by_name
 
 # Ultralytics trains on a box only if its sides are over 2 pixels and their ratio is under 100.

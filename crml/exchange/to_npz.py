@@ -9,10 +9,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.columns import Column
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
 from crml.exchange.target import Job, Writer
-from crml.outputs import whole_file
+from crml.system.outputs import whole_file
 
 
 @contextlib.contextmanager

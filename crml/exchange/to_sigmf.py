@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError
 from crml.exchange.target import Job, Writer
 from crml.recordings.sigmf_reading import DATA, META

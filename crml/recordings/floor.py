@@ -13,9 +13,9 @@ import scipy.fft
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from crml.dsp.spectrum import frame_spectra
 from crml.recordings.bands import cut_band, is_modulated, kurtosis
 from crml.recordings.levelling import changing_gain, padding, passband, silence_clicks
-from crml.scenes.spectrum import frame_spectra
 
 _LOOKS = 12  # Frames in a cell. They overlap by two thirds, under a narrow window.
 _MOST_BINS = 1024

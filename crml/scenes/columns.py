@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from crml.channel.impairment_keys import RECEIVER_KEYS, TRANSMITTER_KEYS, keys_in_use
 from crml.channel.keys import channel_names
-from crml.columns import Column
+from crml.dataset.columns import Column
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import has_families
 from crml.waveforms.catalog import FAMILIES

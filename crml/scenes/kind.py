@@ -6,10 +6,10 @@ from typing import Any
 
 from crml.channel.keys import CHANNELS
 from crml.kinds import DatasetKind, Preset
-from crml.lazy import deferred
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import KEYS
 from crml.scenes.versions import ROW_CHANGES, code_digest
+from crml.system.lazy import deferred
 from crml.waveforms.catalog import FAMILY_OF, RADIOML_CLASSES, WIDE_CLASSES
 
 _CRML23 = Recipe.of_defaults("scenes", KEYS)
@@ -101,10 +101,10 @@ SCENES = DatasetKind(
     ),
     renderer=deferred("crml.scenes.renderer:SceneRenderer"),
     measure=deferred("crml.scenes.verifying:measure_scenes"),
-    plot=deferred("crml.scenes.plot:plot_scenes"),
+    plot=deferred("crml.scenes.plotting.overview:plot_scenes"),
     card_text=deferred("crml.scenes.card:card_text"),
     tags=("radio", "signal-detection", "modulation-classification", "synthetic"),
-    scorer=deferred("crml.scenes.scorer:SceneScorer"),
+    scorer=deferred("crml.scenes.scoring.scorer:SceneScorer"),
     row_changes=ROW_CHANGES,
     code_digest=code_digest,
 )

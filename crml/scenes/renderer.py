@@ -12,7 +12,7 @@ from crml.channel.noise import fill_noise
 from crml.channel.receiver import draw_receiver, receive
 from crml.channel.transmitter import transmit
 from crml.compute.buffers import empty_floats
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.randomness.stream import Draws, Stream
 from crml.recipes.recipe import Recipe, check_classes, sent_classes
 from crml.scenes.checks import check_scene_recipe

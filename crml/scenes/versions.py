@@ -2,9 +2,9 @@
 
 from crml.channel.keys import has_moving_line_of_sight
 from crml.kinds import RowChange
-from crml.lazy import deferred
 from crml.recipes.recipe import Recipe, sent_classes
 from crml.recipes.values import Choice, Constellations
+from crml.system.lazy import deferred
 from crml.waveforms.catalog import FAMILY_OF
 from crml.waveforms.keys import LOWPASSED_BT
 

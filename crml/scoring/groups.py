@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError, match_name
 
 MOST_GROUPS = 40

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
-from crml.pictures import check_picture
 from crml.randomness.stream import Draws, Stream
 from crml.scoring.groups import NO_GROUP, group_by, group_by_edges
 from crml.scoring.predictions import Predictions
@@ -18,6 +17,7 @@ from crml.scoring.report import Report
 from crml.scoring.scorer import Figures, Rows
 from crml.scoring.truth import Truth, folder_truth, track_truth
 from crml.storage.folder import dataset_files
+from crml.system.pictures import check_picture
 
 RESAMPLES = 200
 FEWEST_FOR_INTERVAL = 10  # Resampling a smaller group gives an interval that is far too narrow.

@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from crml.entries import Entries, concatenate
+from crml.dataset.entries import Entries, concatenate
+from crml.dataset.source import Source
 from crml.errors import CrmlError
 from crml.kinds import Preset
 from crml.recipes.recipe import Recipe
 from crml.recipes.selection import find_preset
-from crml.source import Source
 from crml.storage.reader import choose_split, finished_manifest, read_whole_shard
 
 MAX_ENTRIES = 1_000_000

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from crml.columns import Column
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
 from crml.storage.png import decode_pngs, encode_pngs
 
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])

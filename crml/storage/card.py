@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from crml.columns import Column
+from crml.dataset.columns import Column
 from crml.kinds import all_kinds
 from crml.recipes.selection import find_preset
 from crml.recipes.text import recipe_toml

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import joblib
 
+from crml.dataset.source import Source
 from crml.errors import CrmlError
-from crml.outputs import partial_path
-from crml.source import Source
 from crml.storage.manifest import Manifest, Shard, recipe_from_json
 from crml.storage.writer import Placed, place_shard
+from crml.system.outputs import partial_path
 
 _CONNECT_SECONDS = 10
 _MEND = "the same command resumes"

@@ -15,10 +15,10 @@ from pathlib import Path
 import filelock
 
 from crml.errors import CrmlError
-from crml.outputs import PARTIAL, STAGING, nearest_existing, write_whole
 from crml.storage.card import CARD, digest, is_untouched
 from crml.storage.manifest import MANIFEST, Manifest, Shard, read_manifest
 from crml.storage.shards import UNREADABLE, read_shard
+from crml.system.outputs import PARTIAL, STAGING, nearest_existing, write_whole
 
 # `datasets` ignores names that start with a dot.
 _LOCK = ".crml-lock"

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from crml.entries import Entries, concatenate
+from crml.dataset.entries import Entries, concatenate
 from crml.errors import CrmlError, match_name
 from crml.storage.arrow import arrow_schema, columns_of, from_batch
 from crml.storage.folder import is_whole

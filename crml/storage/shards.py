@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from crml.columns import Column
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
 from crml.storage.arrow import arrow_schema, columns_of, from_batch, to_batch
 
 UNREADABLE = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)  # What reading a damaged shard can raise.

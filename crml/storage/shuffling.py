@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 
 _BUCKET_BYTES = 2**21
 

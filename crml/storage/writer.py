@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from crml.columns import Column
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError
-from crml.outputs import STAGING, commit, discard_staging, partial_path, replace_content
 from crml.storage import folder as rules
 from crml.storage.card import render_card
 from crml.storage.manifest import MANIFEST, Manifest, Shard, read_manifest
 from crml.storage.shards import checksum, write_shard
-from crml.workers import in_parallel, progress_bar
+from crml.system.outputs import STAGING, commit, discard_staging, partial_path, replace_content
+from crml.system.workers import in_parallel, progress_bar
 
 Placed: TypeAlias = tuple[Shard, Path]  # With its size and checksum, and the file that it waits in.
 Placing: TypeAlias = AbstractContextManager[Iterator[Placed]]

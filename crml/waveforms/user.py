@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from crml.dataset.source import renderer_of
 from crml.errors import CrmlError, match_name
 from crml.randomness.sequences import Random
 from crml.randomness.stream import Stream
 from crml.recipes.keys import ClassName, Number
-from crml.source import renderer_of
 from crml.waveforms.catalog import FAMILIES, FAMILY_OF
 from crml.waveforms.design import Design
 from crml.waveforms.designs import DESIGNERS, Designer, sampled

@@ -2,8 +2,8 @@
 
 from crml.channel.keys import has_moving_line_of_sight
 from crml.kinds import DatasetKind, Preset, RowChange
-from crml.lazy import deferred
 from crml.recipes.recipe import Recipe
+from crml.system.lazy import deferred
 from cwtset.dataset.keys import KEYS, SAMPLE_RATE_HZ
 
 _CWT12 = Recipe.of_defaults("radar", KEYS)

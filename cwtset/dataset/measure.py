@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
-from crml.measurement import Measurement, share_of, within_a_tenth_of_a_db
+from crml.dataset.entries import Entries
+from crml.dataset.measurement import Measurement, share_of, within_a_tenth_of_a_db
 from crml.recipes.recipe import Recipe
 from crml.recipes.values import Choice
 from cwtset.dataset.imaging import images_of

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 
 _MOST_SNRS = 6
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from crml.channel.keys import channel_names
 from crml.channel.noise import fill_noise
 from crml.channel.samples import fade_rows, full_band_channel
-from crml.columns import Column
 from crml.compute.buffers import empty_floats
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
 from crml.randomness.stream import Draws, Stream
 from crml.recipes.recipe import Recipe
 from crml.waveforms.radar_pulses import render_pulses

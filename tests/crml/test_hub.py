@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 import crml
-from crml.hub import repository_card
+from crml.api.hub import repository_card
 from crml.kinds import all_kinds
 from tests.helpers import snapshot
 

@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 
 import crml
 from crml.cli import commands
-from crml.outputs import STAGING, replace_content
-from crml.pictures import check_picture
 from crml.storage import writer
+from crml.system.outputs import STAGING, replace_content
+from crml.system.pictures import check_picture
 from tests.captures import noise, write_sigmf
 from tests.helpers import assert_same_entries, snapshot
 from tests.predictions import noisy_rows, true_rows

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import crml
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.recipes.selection import select_recipe
 from crml.scenes.verifying import measure_scenes
 from tests.helpers import rewrite_shard

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import stats
 
 import crml
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.recipes.text import parse_assignments
 from crml.torch import GeneratedDataset, collate
 from crml.waveforms import radar

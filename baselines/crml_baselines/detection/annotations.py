@@ -10,11 +10,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crml.errors import CrmlError
-from crml.outputs import check_file, whole_file
 from crml.recordings.recording import Recording
 from crml.recordings.sigmf_metadata import checked, parse
 from crml.recordings.sigmf_reading import DATA, META, data_names, is_archive
 from crml.recordings.sigmf_writing import annotation, encode_metadata, is_valid
+from crml.system.outputs import check_file, whole_file
 from crml_baselines.detection.authorship import is_untouched, signed, signed_file, users_annotations, without_mended
 from crml_baselines.detection.report import Signals
 

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from crml.pictures import PictureFile
+from crml.dsp.spectrum import spectrogram
 from crml.recordings.recording import Recording
-from crml.scenes.spectrogram_plot import NamedBox, draw_spectrogram
-from crml.scenes.spectrum import spectrogram
+from crml.scenes.plotting.spectrogram import NamedBox, draw_spectrogram
+from crml.system.pictures import PictureFile
 from crml_baselines.detection.report import Signals
 
 _ROWS, _COLUMNS = 512, 1400

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from crml.errors import CrmlError
-from crml.pictures import check_picture
 from crml.recordings.opening import open_recording
 from crml.recordings.recording import Recording
 from crml.recordings.sigmf_reading import is_sigmf
+from crml.system.pictures import check_picture
 from crml.waveforms.catalog import family_by_name
 from crml_baselines.boxes import SceneModel
 from crml_baselines.detection.annotations import check_annotations

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.recipes.recipe import Recipe
 from crml_baselines.baseband import to_baseband, unit_samples
 from crml_baselines.boxes import Boxes, SceneModel, true_boxes, typical_widths

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
 from crml_baselines.lenet.blocks import DiverseBlock, PreConv

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
 from crml_baselines.model import Descent, EntryClassifier, Stage, class_figures

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crml.workers import check_jobs
+from crml.system.workers import check_jobs
 from crml_baselines.model import Descent
 from crml_baselines.training.feed import Feed
 

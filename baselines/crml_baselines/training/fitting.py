@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml_baselines.model import Fit
 from crml_baselines.provenance import Check, Progress
 from crml_baselines.training.budget import Budget

@@ -7,8 +7,8 @@ import msgspec
 from torch import Tensor
 
 from crml.errors import CrmlError
-from crml.outputs import check_file, write_whole
 from crml.storage.folder import foreign_files
+from crml.system.outputs import check_file, write_whole
 from crml_baselines.card import model_card
 from crml_baselines.model import Model
 from crml_baselines.provenance import Provenance

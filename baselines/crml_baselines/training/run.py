@@ -13,12 +13,12 @@ from typing import Any
 
 import torch
 
+from crml.dataset.source import check_seed
 from crml.errors import CrmlError
-from crml.outputs import check_folder
 from crml.recipes.selection import RecipeFile
-from crml.source import check_seed
 from crml.storage.folder import sole_writer
 from crml.storage.manifest import json_recipe
+from crml.system.outputs import check_folder
 from crml_baselines.catalog import find_model
 from crml_baselines.devices import choose_device, describe
 from crml_baselines.model import Fit, Model

@@ -7,8 +7,8 @@ impairments could move a measurement far, the range is wide, and that item count
 
 import numpy as np
 
-from crml.entries import Entries
-from crml.measurement import Measurement, share_of
+from crml.dataset.entries import Entries
+from crml.dataset.measurement import Measurement, share_of
 from crml.recipes.recipe import Recipe
 from crml.scenes.verifying.boxes import measure_boxes
 from crml.scenes.verifying.emissions import read_air

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
-from crml.measurement import Measurement, pooled, share_of
+from crml.dataset.entries import Entries
+from crml.dataset.measurement import Measurement, pooled, share_of
 from crml.recipes.recipe import Recipe, sent_classes
 from crml.scenes.keys import has_bursts
 from crml.scenes.verifying.bands import LEAST_GAIN, band_energies

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.channel.tdl import TDL
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import has_bursts
 from crml.scenes.verifying.receiver import Receiver, power_ratio

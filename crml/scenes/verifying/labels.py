@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
-from crml.measurement import Measurement, share_of
+from crml.dataset.entries import Entries
+from crml.dataset.measurement import Measurement, share_of
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import has_bursts
 from crml.scenes.verifying.emissions import Air

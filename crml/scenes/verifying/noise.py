@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.measurement import TENTH_OF_A_DB, Measurement, pooled, share_of
+from crml.dataset.measurement import TENTH_OF_A_DB, Measurement, pooled, share_of
+from crml.dsp.spectrum import WINDOW_BINS_PER_LOOK, WINDOW_REACH_BINS, power_spectra
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import has_bursts
-from crml.scenes.spectrum import WINDOW_BINS_PER_LOOK, WINDOW_REACH_BINS, power_spectra
 from crml.scenes.verifying.emissions import Air, Emissions
 from crml.scenes.verifying.receiver import Receiver
 

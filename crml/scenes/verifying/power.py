@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.measurement import TENTH_OF_A_DB, Measurement, pooled
+from crml.dataset.measurement import TENTH_OF_A_DB, Measurement, pooled
 from crml.scenes.verifying.emissions import Air, Emissions
 from crml.scenes.verifying.receiver import Receiver
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
+from crml.dataset.entries import Entries
 from crml.recipes.recipe import Recipe
 from crml.recipes.values import Constellations
 from crml.waveforms.catalog import FAMILY_OF, SAME_AS
@@ -68,18 +68,18 @@ def _pulse_power(rolloff: float, span: int) -> tuple[NDArray[np.floating], NDArr
 
 
 @functools.lru_cache(maxsize=4096)
-def _pulse_facts(rolloff: float, span: int, carrier: float) -> tuple[float, float, float]:
-    """Return the least and the most 99 % bandwidth of roll-offs that round to this one, and the middle half's share.
+def _pulse_facts(rolloff: float, span: int, carrier: float) -> tuple[float, ...]:
+    """Return the least and the most 99 % bandwidth of roll-offs that round to this one, and the middle half's shares.
 
     >>> np.round(_pulse_facts(0.35, 4, 0), 2)
-    array([1.2 , 1.21, 0.61])
+    array([1.17, 1.24, 0.6 , 0.63])
     """
     edges, share = [], max(1 - 0.01 / max(1 - carrier, 1e-9), 0.5)
     for near in (rolloff, round(rolloff - 0.01, 2), min(round(rolloff + 0.01, 2), 1)):
         frequency, within = _pulse_power(near, span)
         edges.append(float(np.interp(share, within, frequency)))
-    middle = float(np.interp(edges[0] / 2, *_pulse_power(rolloff, span)))
-    return 2 * min(edges), 2 * max(edges), carrier + (1 - carrier) * middle
+    widths = 2 * np.array([0.98 * min(edges), 1.02 * max(edges)])
+    return *widths, *(carrier + (1 - carrier) * np.interp(widths / 4, *_pulse_power(rolloff, span)))
 
 
 def _order(name: str) -> int:
@@ -146,12 +146,16 @@ def read_shapes(recipe: Recipe, entries: Entries) -> Shapes:
     rolloffs = np.round(np.clip(signal_column(entries, "rolloff", 0), 0.05, 1), 2)
     kinds, which = np.unique((rolloffs + 1j * carrier)[is_shaped], return_inverse=True)
     facts = [_pulse_facts(kind.real, recipe["pulse_span"], kind.imag) for kind in kinds.tolist()]
-    least, most, middle = np.reshape(facts, (-1, 3))[which].T
+    least, most, narrow_middle, wide_middle = np.reshape(facts, (-1, 4))[which].T
     pulse_widths = np.array([_pulse_facts(kind.real, recipe["pulse_span"], 0)[1] for kind in kinds.tolist()])[which]
     reach = np.full(len(label), _LOWPASS_REACH)
     reach[is_shaped] *= np.where(carrier[is_shaped] > 0, pulse_widths / least, 1)
     middle_share = np.full(len(label), np.nan)
-    ratios[:, is_shaped], middle_share[is_shaped] = (0.98 * least, 1.02 * most), middle
+    ratios[:, is_shaped] = least, most
+    ratio = (entries.signals["bandwidth_hz"] / entries.signals["symbol_rate_hz"])[is_shaped]
+    middle_share[is_shaped] = narrow_middle + (wide_middle - narrow_middle) * np.clip(
+        (ratio - least) / (most - least), 0, 1
+    )
 
     is_filtered = recipe["lowpass"] & ~is_square & ~(signal_column(entries, "gaussian_bt", 0) > LOWPASSED_BT)
     lengths = entries.signals["stop_sample"] - entries.signals["start_sample"]

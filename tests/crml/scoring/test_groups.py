@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import crml
-from crml.columns import Column
+from crml.dataset.columns import Column
 from crml.scoring.groups import group_by, group_by_edges
 from tests.captures import noise, write_sigmf
 from tests.predictions import true_rows

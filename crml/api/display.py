@@ -6,11 +6,11 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from crml.entries import Entries, concatenate
+from crml.dataset.entries import Entries, concatenate
 from crml.kinds import all_kinds
-from crml.pictures import check_picture
 from crml.storage.folder import dataset_files
 from crml.storage.reader import choose_split, finished_manifest, read_whole_shard
+from crml.system.pictures import check_picture
 
 MAX_BYTES = 2**28  # The statistics come from a split's first shards, up to this size. Its entries are all alike.
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from crml.columns import Column
-from crml.entries import Entries
+from crml.dataset.columns import Column
+from crml.dataset.entries import Entries
+from crml.dataset.source import MAX_ID, Source, renderer_of
 from crml.errors import CrmlError, whole_number
 from crml.recipes.selection import RecipeFile, select_recipe
-from crml.source import MAX_ID, Source, renderer_of
 
 MAX_BYTES = 2**34
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from crml.dataset.measurement import Measurement, pool
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
-from crml.measurement import Measurement, pool
 from crml.recipes.recipe import Recipe
 from crml.storage.card import CARD
 from crml.storage.folder import has_card
 from crml.storage.manifest import Shard
 from crml.storage.reader import finished_manifest, read_checked_shard
-from crml.workers import check_jobs, in_parallel, progress_bar
+from crml.system.workers import check_jobs, in_parallel, progress_bar
 
 
 @dataclass(frozen=True)

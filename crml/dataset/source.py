@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.columns import ID_COLUMNS
-from crml.entries import Entries
+from crml.dataset.columns import ID_COLUMNS
+from crml.dataset.entries import Entries
 from crml.errors import CrmlError, whole_number
 from crml.kinds import Renderer, all_kinds
 from crml.recipes.recipe import Recipe

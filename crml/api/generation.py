@@ -7,17 +7,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from crml.dataset.source import MAX_ENTRIES, Source
 from crml.errors import CrmlError, match_name, whole_number
-from crml.lazy import deferred
 from crml.recipes.selection import RecipeFile, find_preset, select_recipe
-from crml.source import MAX_ENTRIES, Source
 from crml.storage.card import generated_card_body
 from crml.storage.folder import check_capacity, current_manifest
 from crml.storage.manifest import FORMATS
 from crml.storage.plan import plan_dataset
 from crml.storage.splits import parse_splits, split_sizes
 from crml.storage.writer import Content, Written, write_folder
-from crml.workers import check_jobs
+from crml.system.lazy import deferred
+from crml.system.workers import check_jobs
 
 
 def generate(

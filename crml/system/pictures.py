@@ -1,4 +1,4 @@
-"""Saving a figure under the rule of `crml.outputs`. A picture's metadata names the command that drew it."""
+"""Saving a figure under the rule of `crml.system.outputs`. A picture's metadata names the command that drew it."""
 
 import functools
 import os
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crml.outputs import check_file, whole_file
+from crml.system.outputs import check_file, whole_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

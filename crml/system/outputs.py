@@ -5,7 +5,7 @@
 3. Nothing old goes until the new is whole.
 
 Call `check_file` or `check_folder` before the work starts, and write through `whole_file`, `write_whole` or
-`replace_content`. Pictures have both steps in `crml.pictures`.
+`replace_content`. Pictures have both steps in `crml.system.pictures`.
 """
 
 import contextlib

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
-from crml.columns import Column
+from crml.dataset.columns import Column
 from crml.errors import match_name
 
 

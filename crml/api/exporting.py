@@ -7,11 +7,11 @@ from pathlib import Path
 
 from crml.errors import CrmlError, match_name
 from crml.exchange.target import Job, Writer, write_export
-from crml.outputs import check_folder
 from crml.storage.folder import dataset_files
 from crml.storage.reader import check_whole, choose_split, finished_manifest, read_checked_shard
 from crml.storage.writer import Written
-from crml.workers import check_jobs
+from crml.system.outputs import check_folder
+from crml.system.workers import check_jobs
 
 _WRITERS = {"sigmf": "to_sigmf:SIGMF", "coco": "to_images:COCO", "yolo": "to_images:YOLO", "npz": "to_npz:NPZ"}
 

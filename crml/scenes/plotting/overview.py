@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from crml.entries import Entries
-from crml.scenes.spectrogram_plot import plot_spectrogram
-from crml.scenes.spectrum import power_spectra
+from crml.dataset.entries import Entries
+from crml.dsp.spectrum import power_spectra
+from crml.scenes.plotting.spectrogram import plot_spectrogram
 
 _MOST_POINTS = 2400
 _MOST_NAMES = 40

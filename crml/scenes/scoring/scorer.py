@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.entries import Entries
-from crml.scenes.box_rows import check_box_rows, refuse_true_boxes
-from crml.scenes.matching import MOST_BOXES, THRESHOLDS, Boxes, average_precision, match
+from crml.dataset.entries import Entries
+from crml.scenes.scoring.box_rows import check_box_rows, refuse_true_boxes
+from crml.scenes.scoring.matching import MOST_BOXES, THRESHOLDS, Boxes, average_precision, match
 from crml.scoring.groups import Grouping
 from crml.scoring.predictions import Predictions
 from crml.scoring.scorer import Figures, Rows

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from crml.scenes.spectrum import spectrogram
+from crml.dsp.spectrum import spectrogram
 
 _MOST_FRAMES, _MOST_NAMES = 400, 24
 _COLOURS = ("C0", "darkorange", "green", "C3", "darkviolet", "darkcyan", "mediumvioletred")  # Legible on grey.

@@ -13,25 +13,25 @@ from typing import Any
 
 import numpy as np
 
-from crml.columns import ID_COLUMNS, Column
-from crml.entries import Entries
+from crml.dataset.columns import ID_COLUMNS, Column
+from crml.dataset.entries import Entries
+from crml.dataset.source import BATCH_BYTES
 from crml.errors import CrmlError, match_name
 from crml.exchange import from_mat, from_sigmf
 from crml.exchange.scenes import Found, Scene, Signal, class_names
-from crml.outputs import check_folder
 from crml.recipes.selection import find_preset
 from crml.recordings.unpacking import Scratch
 from crml.scenes.columns import scene_columns
 from crml.scenes.keys import has_families
-from crml.source import BATCH_BYTES
 from crml.storage.card import column_table, split_table
 from crml.storage.folder import current_manifest
 from crml.storage.manifest import FORMAT_VERSION, FORMATS, Manifest
 from crml.storage.plan import plan_split
 from crml.storage.splits import parse_splits, split_sizes
 from crml.storage.writer import Content, Written, write_folder
+from crml.system.outputs import check_folder
+from crml.system.workers import check_jobs
 from crml.waveforms.catalog import FAMILIES, family_by_name
-from crml.workers import check_jobs
 
 _READERS = {"crml23-mat": from_mat.find_scenes, "sigmf": from_sigmf.find_scenes}
 _MOST_CLASSES = 500

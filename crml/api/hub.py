@@ -4,17 +4,17 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from crml.api.generation import generate
+from crml.dataset.source import Source
 from crml.errors import CrmlError
-from crml.generation import generate
 from crml.kinds import DatasetKind, Preset, all_kinds
-from crml.outputs import check_folder, write_whole
-from crml.pictures import is_drawn_by
-from crml.source import Source
 from crml.storage.card import CARD, NEEDS, column_table, config_header, is_untouched, signed
 from crml.storage.folder import foreign_files
 from crml.storage.manifest import Manifest
 from crml.storage.plan import plan_dataset
 from crml.storage.splits import split_sizes
+from crml.system.outputs import check_folder, write_whole
+from crml.system.pictures import is_drawn_by
 
 _BODY = """\
 # {name}
@@ -131,7 +131,7 @@ def repository_card(kind: DatasetKind) -> bytes:
 
 def release(out: str | os.PathLike[str] = "dist/hub", *, progress: bool = True) -> list[Path]:
     """Build the Hub's repositories in `out`, about 7 GB, and return their folders. It resumes, and uploads nothing."""
-    from crml.display import show
+    from crml.api.display import show
 
     folders = {check_folder(Path(out, f"crml-{name}")): kind for name, kind in all_kinds().items()}
     for folder, kind in folders.items():

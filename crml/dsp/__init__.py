@@ -1,0 +1,1 @@
+"""Signal processing that the pictures, the readers and the models share."""

@@ -1,0 +1,1 @@
+"""What every command needs of the computer: imports, threads and safe outputs."""
