@@ -3,7 +3,7 @@ BIN := .venv/bin
 PEERS := .venv-peers/bin
 TORCH := torch==2.13.0
 PYTHONS ?= python3.11 python3.13
-WHEELS ?= msgspec pywavelets
+WHEELS ?= lazy-loader msgspec pywavelets
 WHEELS_PYTHON ?= 3.12
 UPLOAD := $(if $(DRY_RUN),@echo would run:)
 # Modules are compiled when first imported, as most of those installed never are.
