@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crml.errors import CrmlError
 from crml.recordings.arrays import from_array, open_npy
@@ -22,6 +23,7 @@ from crml.recordings.wav import open_wav
 
 _READERS = {".wav": open_wav, ".rf64": open_wav, ".npy": open_npy, ".sdriq": open_sdriq}
 _SIGNATURES = {b"RIFF": ".wav", b"RF64": ".wav", b"\x93NUMPY": ".npy"}
+_PIECE_SAMPLES = 2**20
 
 
 def _open_raw(path: Path, plain: Path, kind: SampleType | None) -> Recording:
@@ -39,13 +41,21 @@ def _open_raw(path: Path, plain: Path, kind: SampleType | None) -> Recording:
     return from_layout(str(path), Layout(plain, kind, [Span(0, plain.stat().st_size)]))
 
 
+def _has_own_q(samples: NDArray) -> bool:
+    return bool(samples.imag.any()) and not np.array_equal(samples.real, samples.imag)
+
+
 def _as_real_if_it_is(recording: Recording) -> Recording:
     """Audio programs save one channel as two. As I and Q, each signal would have a twin."""
     first = recording.tunings[0][0]
     starts = np.linspace(first, max(recording.n_samples - 4096, first), 8).astype(int).tolist()
     probe = np.concatenate([recording.read(start, min(start + 4096, recording.n_samples)) for start in starts])
-    if recording.is_real or not probe.real.any() or (probe.imag.any() and not np.array_equal(probe.real, probe.imag)):
+    if recording.is_real or not probe.real.any() or _has_own_q(probe):
         return recording
+    # The probe can fall between the bursts of a squelched recording, where I and Q rest at one level.
+    for start in range(first, recording.n_samples, _PIECE_SAMPLES):
+        if _has_own_q(recording.read(start, min(start + _PIECE_SAMPLES, recording.n_samples))):
+            return recording
     logging.getLogger("crml").warning("In %s, Q is silent or repeats I. It is read as a real signal.", recording.name)
     return dataclasses.replace(recording, is_real=True)
 

@@ -226,3 +226,9 @@ def test_a_wav_whose_length_was_never_written_is_read_and_a_cut_rf64_is_not(tmp_
     path.write_bytes(path.read_bytes()[:9000])
     with pytest.raises(CrmlError, match="truncated"):
         read(path)
+
+
+def test_a_squelched_recording_is_not_taken_for_a_real_one(tmp_path):
+    (path := tmp_path / "a.cu8").write_bytes(b"\x7f" * 40_000 + stored_as(SAMPLES, "u1") + b"\x7f" * 2_000_000)
+    samples, _ = read(path, sample_rate_hz=1e6)
+    np.testing.assert_allclose(samples[20_000:40_000], SAMPLES, atol=0.01)
