@@ -17,13 +17,23 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4
 _SIGNATURES = {
     b"\x1f\x8b\x08\x00": ".gz",
     b"\x1f\x8b\x08\x08": ".gz",
-    b"BZh91AY": ".bz2",
+    **{b"BZh%d1AY" % level: ".bz2" for level in range(1, 10)},
     b"\xfd7zXZ": ".xz",
     b"\x28\xb5\x2f\xfd": ".zst",
+    b"\x50\x2a\x4d\x18": ".zst",  # pzstd starts with a frame that is to be skipped.
     b"\x04\x22\x4d\x18": ".lz4",
     b"PK\x03\x04": ".zip",
     b"7z\xbc\xaf": ".7z",
     b"Rar!\x1a": ".rar",
+}
+_UNREAD_FORMATS = {
+    b"fLaC": "FLAC",
+    b"OggS": "Ogg",
+    b"ID3\x03\x00": "MP3",
+    b"ID3\x04\x00": "MP3",
+    b"riff\x2e\x91": "Wave64",
+    b"\x89HDF\r\n": "HDF5",
+    b"MATLAB ": "MAT",
 }
 _PIECE_BYTES = 2**20
 
@@ -59,6 +69,8 @@ def check_not_packed(path: Path, name: str) -> None:
     suffix = next((suffix for signature, suffix in _SIGNATURES.items() if head.startswith(signature)), None)
     if suffix or head[257:] == b"ustar":
         raise CrmlError(f"{name} is a {suffix or '.tar'} file, not raw samples; unpack it")
+    if format := next((format for signature, format in _UNREAD_FORMATS.items() if head.startswith(signature)), None):
+        raise CrmlError(f"{name} is in the {format} format, not raw samples; convert it to WAV or .npy")
 
 
 @contextlib.contextmanager

@@ -9,6 +9,8 @@ import zlib
 import numpy as np
 import pyarrow
 import pytest
+import scipy.io
+import soundfile
 
 from crml import CrmlError
 from crml.recordings.opening import open_recording
@@ -120,3 +122,21 @@ def test_urhs_compressed_file(tmp_path):
     with tarfile.open(tmp_path / "a.coco", "w:bz2") as archive:
         archive.addfile(member, io.BytesIO(content))
     assert facts(tmp_path / "a.coco", sample_rate_hz=1) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("write", "cause"),
+    [
+        (lambda path: soundfile.write(path, SAMPLES.real, 8000, format="FLAC"), "FLAC format"),
+        (lambda path: soundfile.write(path, SAMPLES.real, 8000, format="OGG"), "Ogg format"),
+        (lambda path: soundfile.write(path, SAMPLES.real, 8000, format="W64"), "Wave64 format"),
+        (lambda path: scipy.io.savemat(path, {"iq": SAMPLES}), "MAT format"),
+        (lambda path: path.write_bytes(bz2.compress(bytes(64), 1)), "is a .bz2 file"),
+        (lambda path: path.write_bytes(struct.pack("<III", 0x184D2A50, 4, 0)), "is a .zst file"),
+    ],
+)
+def test_other_formats_are_not_read_as_samples_even_with_a_type(write, cause, tmp_path):
+    write(path := tmp_path / "a.bin")
+    for given in (None, "ru8"):
+        with pytest.raises(CrmlError, match=cause):
+            facts(path, sample_rate_hz=1, sample_type=given)
