@@ -17,7 +17,7 @@ from crml.recordings.arrays import from_array, open_npy
 from crml.recordings.recorders import Stated, from_name, from_sidecar, open_sdriq, sidecars
 from crml.recordings.recording import Layout, Recording, Span, from_layout
 from crml.recordings.sample_types import CHOICES, SampleType, check_type, named_type
-from crml.recordings.sigmf_reading import META, is_data, is_sigmf, open_sigmf
+from crml.recordings.sigmf_reading import META, check_no_header_is_stated, is_data, is_sigmf, open_sigmf
 from crml.recordings.unpacking import Scratch, check_not_packed, without_compression
 from crml.recordings.wav import open_wav
 
@@ -29,6 +29,7 @@ _PIECE_SAMPLES = 2**20
 def _open_raw(path: Path, plain: Path, kind: SampleType | None) -> Recording:
     """`plain` holds the samples of `path`, which may be compressed."""
     check_not_packed(plain, str(path))
+    check_no_header_is_stated(path)
     if kind is None:
         with plain.open("rb") as file:
             head = file.read(8)

@@ -36,6 +36,18 @@ def data_names(meta_name: str, metadata: Metadata) -> list[str]:
     return [*named, usual, *(usual + suffix for suffix in COMPRESSIONS)]
 
 
+def check_no_header_is_stated(path: Path) -> None:
+    """Refuse to read a file as raw samples if the SigMF metadata beside it says that some of its bytes are not."""
+    meta = without_compression(path).with_suffix(META)
+    try:
+        metadata = checked(parse(meta.read_bytes(), str(meta)))
+    except (OSError, CrmlError):
+        return
+    has_other_bytes = metadata.top.trailing_bytes or any(capture.header_bytes for capture in metadata.captures)
+    if has_other_bytes and path.name in data_names(meta.name, metadata):
+        raise CrmlError(f"{meta} says that {path.name} has header or trailing bytes; name {meta.name} instead")
+
+
 def _spans(name: str, metadata: Metadata, data: Member, frame_bytes: int) -> Iterator[Span]:
     """Skip the header that each capture may have before its first sample, and the trailing bytes."""
     offset, sample, end = data.offset, 0, data.offset + data.bytes - metadata.top.trailing_bytes

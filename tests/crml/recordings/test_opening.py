@@ -232,3 +232,14 @@ def test_a_squelched_recording_is_not_taken_for_a_real_one(tmp_path):
     (path := tmp_path / "a.cu8").write_bytes(b"\x7f" * 40_000 + stored_as(SAMPLES, "u1") + b"\x7f" * 2_000_000)
     samples, _ = read(path, sample_rate_hz=1e6)
     np.testing.assert_allclose(samples[20_000:40_000], SAMPLES, atol=0.01)
+
+
+def test_a_header_that_the_metadata_beside_a_raw_file_states_is_not_read_as_samples(tmp_path):
+    captures = [{"core:sample_start": 0, "core:header_bytes": 64}]
+    meta = write_sigmf(tmp_path / "a", SAMPLES, top={"core:dataset": "a.cf32"}, captures=captures)
+    (tmp_path / "a.cf32").write_bytes(bytes(64) + stored_as(SAMPLES, "<f4"))
+    with pytest.raises(CrmlError, match=r"name a\.sigmf-meta instead"):
+        read(tmp_path / "a.cf32", sample_rate_hz=1e6)
+    assert_reads(meta)
+    (tmp_path / "a.cs16").write_bytes(stored_as(SAMPLES, "<i2"))
+    assert_reads(tmp_path / "a.cs16", bits=16, sample_rate_hz=1e6)
