@@ -74,13 +74,26 @@ def read_annotation(fields: Any) -> Annotation | None:
         return None
 
 
+def _text(content: bytes) -> str:
+    """SigMF is UTF-8, but on Windows tools also write UTF-16, or a name in the system's code page."""
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace")
+
+
+def _is_given(key: str, value: Any) -> bool:
+    """MATLAB writes an unset field as an empty list."""
+    return value is not None and (value != [] or key == "core:extensions" or not key.startswith("core:"))
+
+
 def parse(content: bytes, name: str) -> dict[str, Any]:
     """Take null and NaN as not given, and, as MATLAB writes them, a lone capture or annotation as a list of one."""
     try:
         plain = json.loads(
-            content,
+            _text(content),
             parse_constant=lambda _: None,
-            object_hook=lambda fields: {key: value for key, value in fields.items() if value is not None},
+            object_hook=lambda fields: {key: value for key, value in fields.items() if _is_given(key, value)},
         )
         for part in ("captures", "annotations"):
             if isinstance(plain, dict) and isinstance(plain.get(part), dict):

@@ -243,3 +243,13 @@ def test_a_header_that_the_metadata_beside_a_raw_file_states_is_not_read_as_samp
     assert_reads(meta)
     (tmp_path / "a.cs16").write_bytes(stored_as(SAMPLES, "<i2"))
     assert_reads(tmp_path / "a.cs16", bits=16, sample_rate_hz=1e6)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_sigmf_as_windows_and_matlab_write_it(encoding, tmp_path):
+    captures = [{"core:sample_start": 0, "core:frequency": []}]
+    meta = write_sigmf(tmp_path / "a", SAMPLES, top={"core:author": "Müller", "core:sha512": []}, captures=captures)
+    meta.write_text(json.dumps(json.loads(meta.read_text()), ensure_ascii=False), encoding)
+    assert_reads(meta)
+    with open_recording(meta) as recording:
+        assert recording.metadata["global"]["core:author"] == "Müller"
