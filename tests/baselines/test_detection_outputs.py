@@ -103,3 +103,11 @@ def test_the_recordings_annotations_are_copied_once_and_move_with_the_tuning(tmp
         crml.detect(source, sigmf=(meta := tmp_path / "b.sigmf-meta"), center_frequency_hz=100e6)
     assert labels(meta) == ["mine", "BPSK"]
     assert sigmf.fromfile(meta).get_annotations()[0] == MINE | edges(99.998e6, 100.002e6)
+
+
+def test_annotations_that_were_saved_as_utf_16_are_kept(raw, tmp_path):
+    crml.detect(raw, sigmf=(meta := tmp_path / "a.sigmf-meta"))
+    edit(meta, lambda metadata: metadata["annotations"].append(MINE))
+    meta.write_text(meta.read_text(), "utf-16")
+    crml.detect(raw, sigmf=meta, overwrite=True)
+    assert labels(meta) == ["mine", "BPSK"]

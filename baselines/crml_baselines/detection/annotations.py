@@ -56,7 +56,8 @@ def _describes(earlier: Mapping[str, Any], meta: Path, recording: Recording) -> 
 
 def _read_earlier(meta: Path) -> dict[str, Any]:
     """Return nothing for a file that is missing, or holds no SigMF. A typing error must not cost its annotations."""
-    if not meta.is_file() or b"core:sample_start" not in (content := meta.read_bytes()):
+    content = meta.read_bytes() if meta.is_file() else b""
+    if b"core:sample_start" not in content.replace(b"\0", b""):  # UTF-16 has a zero beside each letter.
         return {}
     try:
         return parse(content, str(meta))
