@@ -21,6 +21,7 @@ _NAMES = [
     for pattern in (
         r"_\d{8}_\d{6}_(?P<frequency>\d+)_(?P<rate>\d+)_fc",  # GQRX
         rf"[- ](?P<frequency>{_URH_NUMBER})Hz[- ](?P<rate>{_URH_NUMBER})Sps",  # URH
+        rf"{_START}\d{{1,4}}_\d{{1,3}}M_(?P<rate>{_NUMBER}k){_END}",  # 433_92M may mean 433.92 or 92.
         rf"{_START}(?P<frequency>{_NUMBER}M)_(?P<rate>{_NUMBER}k){_END}",  # rtl_433
         r"^(?:SDRSharp|baseband)_(?:.*_)?(?P<frequency>\d+k?)Hz",  # SDR# and SDR++
         # With their units, as rtl_433 also reads them.
