@@ -12,6 +12,7 @@ import numpy as np
 from crml.dataset.columns import Column
 from crml.dataset.entries import Entries
 from crml.dataset.source import BATCH_BYTES, renderer_of
+from crml.errors import CrmlError
 from crml.exchange.target import Job
 from crml.kinds import all_kinds
 from crml.scoring.blind import blinding
@@ -41,7 +42,11 @@ Send back a CSV, JSON Lines or Parquet file that uses these ids. {guide} The cla
 def write_blind(job: Job, *, overwrite: bool) -> Written:
     manifest, recipe, ((split, count),) = job.manifest, job.manifest.public_recipe(), job.splits.items()
     secret = blinding(manifest.read_seed(), manifest.splits[split].data_id, count)
-    described = job.columns if manifest.imported_from else renderer_of(recipe).columns
+    described = job.columns
+    if not manifest.imported_from:
+        # Only the renderer says what the columns mean, and a user's waveform or an earlier recipe may have none here.
+        with contextlib.suppress(CrmlError):
+            described = renderer_of(recipe).columns
     inputs = [column for column in described if column.holds_samples or column.name == "sample_rate_hz"]
     parts = (batch for shard in manifest.splits[split].shards for batch in read_checked_shard(job.folder, shard))
     record = np.dtype([(column.name, column.array_dtype, column.shape) for column in inputs])

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -72,3 +75,14 @@ def test_memory_does_not_grow_with_the_split(tmp_path):
         for n in (15_000, 45_000)
     )
     assert large < small + 120
+
+
+def test_a_users_waveform_is_exported_by_a_process_that_does_not_know_it(tmp_path):
+    code = """
+import sys, numpy as np, crml
+crml.waveform("drifting")(lambda count, random: np.exp(0.2j * np.cumsum(random.normal(count))))
+crml.generate(set={"classes": ["drifting"]}, entries=3, splits="test", out=sys.argv[1], progress=False)
+"""
+    subprocess.run([sys.executable, "-c", code, tmp_path / "sealed"], check=True)
+    blind = crml.load(crml.export(tmp_path / "sealed", to="blind", out=tmp_path / "blind", progress=False))
+    assert sorted(blind["iq"][:, 0, 0]) == sorted(crml.load(tmp_path / "sealed")["iq"][:, 0, 0])
