@@ -8,9 +8,9 @@ import numpy as np
 
 from crml.dataset.columns import Column
 from crml.dataset.entries import Entries, positions_of
-from crml.dataset.source import MAX_ENTRIES, Source
 from crml.errors import CrmlError, whole_number
-from crml.recipes.selection import RecipeFile, find_preset, select_recipe
+from crml.kinds.selection import RecipeFile, find_preset, select_recipe
+from crml.kinds.source import MAX_ENTRIES, Source
 from crml.scenes.columns import scene_columns
 
 try:

@@ -1,13 +1,5 @@
 """Wavelet transforms, time-frequency images, and the 12-class radar image dataset."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from crml.system.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from cwtset.images import render
-    from cwtset.transform import cwt
-
-__all__ = ["cwt", "render"]
-
-__getattr__, __dir__ = lazy_exports(__name__, cwt="transform", render="images")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import crml
-from crml.recipes.selection import select_recipe
+from crml.kinds.selection import select_recipe
 from tests.predictions import true_rows
 
 FOLDER = Path(__file__).parent / "released/6eebd69"

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from crml.dataset.entries import Entries
 from crml.errors import CrmlError
+from crml.kinds.selection import find_preset
 from crml.recipes.recipe import Recipe
-from crml.recipes.selection import find_preset
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 Mixture: TypeAlias = tuple[tuple[str, Mapping[str, Any]], ...]

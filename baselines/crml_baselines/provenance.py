@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from crml.kinds.selection import find_preset
 from crml.recipes.recipe import Recipe
-from crml.recipes.selection import find_preset
 from crml.recipes.text import toml_value
 from crml.storage.manifest import recipe_from_json
 

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.dataset.entries import Entries
-from crml.dataset.source import Source
 from crml.errors import CrmlError
+from crml.kinds.selection import find_preset
+from crml.kinds.source import Source
 from crml.recipes.recipe import Recipe
-from crml.recipes.selection import find_preset
 from crml.storage.reader import StoredEntries, finished_manifest
 from crml_baselines.model import Model
 

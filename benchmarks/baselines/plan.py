@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import crml
-from crml.dataset.source import Source
-from crml.recipes.selection import find_preset
+from crml.kinds.selection import find_preset
+from crml.kinds.source import Source
 from crml_baselines.shipped import FOLDER
 from crml_baselines.weight_files import read_provenance
 

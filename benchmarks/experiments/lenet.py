@@ -8,7 +8,7 @@ import numpy as np
 import crml
 from benchmarks.baselines.plan import BASELINES
 from benchmarks.experiments.pages import draw, panels, picture, remembered, report_under, table, write_page
-from crml.recipes.selection import find_preset
+from crml.kinds.selection import find_preset
 from crml_baselines.lenet.model import LeNet
 from crml_baselines.training.feed import Feed, Part
 from crml_baselines.training.run import train_on

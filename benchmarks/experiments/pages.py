@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 import crml
 from benchmarks.baselines.plan import BASELINES, DATA, sha256_of, track_predictions
-from crml.recipes.selection import find_preset
-from crml.scoring.score import read_rows, score_rows
+from crml.api.scoring import read_rows, score_rows
+from crml.kinds.selection import find_preset
 from crml.scoring.truth import Truth
 from crml.system.pictures import check_picture
 from crml_baselines.model import Model

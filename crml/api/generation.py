@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from crml.dataset.source import MAX_ENTRIES, Source
 from crml.errors import CrmlError, match_name, whole_number
-from crml.recipes.selection import RecipeFile, find_preset, select_recipe
+from crml.kinds.selection import RecipeFile, find_preset, select_recipe
+from crml.kinds.source import MAX_ENTRIES, Source
 from crml.storage.card import generated_card_body
 from crml.storage.folder import check_capacity, current_manifest
 from crml.storage.manifest import FORMATS

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from crml.api.generation import generate
-from crml.dataset.source import Source
 from crml.errors import CrmlError
 from crml.kinds import DatasetKind, Preset, all_kinds
+from crml.kinds.source import Source
 from crml.storage.card import CARD, NEEDS, column_table, config_header, is_untouched, signed
 from crml.storage.folder import foreign_files
 from crml.storage.manifest import Manifest

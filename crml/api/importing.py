@@ -15,11 +15,11 @@ import numpy as np
 
 from crml.dataset.columns import ID_COLUMNS, Column
 from crml.dataset.entries import Entries
-from crml.dataset.source import BATCH_BYTES
 from crml.errors import CrmlError, match_name
 from crml.exchange import from_mat, from_sigmf
 from crml.exchange.scenes import Found, Scene, Signal, class_names
-from crml.recipes.selection import find_preset
+from crml.kinds.selection import find_preset
+from crml.kinds.source import BATCH_BYTES
 from crml.recordings.unpacking import Scratch
 from crml.scenes.columns import scene_columns
 from crml.scenes.keys import has_families

@@ -7,9 +7,9 @@ import numpy as np
 
 from crml.dataset.columns import Column
 from crml.dataset.entries import Entries
-from crml.dataset.source import MAX_ID, Source, renderer_of
 from crml.errors import CrmlError, whole_number
-from crml.recipes.selection import RecipeFile, select_recipe
+from crml.kinds.selection import RecipeFile, select_recipe
+from crml.kinds.source import MAX_ID, Source, renderer_of
 
 MAX_BYTES = 2**34
 

@@ -8,7 +8,7 @@ import msgspec
 
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
-from crml.recipes.selection import find_preset
+from crml.kinds.selection import find_preset
 
 FOLDER = "benchmarks/leaderboard"
 MAX_TEXT = 300

@@ -8,15 +8,16 @@ from typing import Any
 
 import msgspec
 
+from crml.api.scoring import read_rows, score_rows
+from crml.api.truth import track_truth
 from crml.board.records import Record, Score
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
-from crml.recipes.selection import find_preset
+from crml.kinds.selection import find_preset
 from crml.scoring.predictions import Predictions
 from crml.scoring.report import tables_of
-from crml.scoring.score import read_rows, score_rows
 from crml.scoring.scorer import Rows
-from crml.scoring.truth import Truth, track_truth
+from crml.scoring.truth import Truth
 
 
 def with_scores(record: Record, rows: Rows, truth: Truth) -> Record:

@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from crml.api.scoring import read_rows
+from crml.api.truth import track_truth
 from crml.board.pages import leaderboard
 from crml.board.records import FOLDER, Record, read_records, track_version
 from crml.board.scores import with_scores
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
-from crml.scoring.score import read_rows
-from crml.scoring.truth import Truth, track_truth
+from crml.scoring.truth import Truth
 from crml.storage.reader import finished_manifest
 from crml.system.outputs import check_file, whole_file, write_whole
 

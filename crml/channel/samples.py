@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from crml.channel.delays import WIDEST_EDGE
 from crml.channel.keys import CHANNEL_KEYS
 from crml.channel.multipath import Channel
-from crml.dataset.source import MAX_ID, check_seed
 from crml.errors import CrmlError, whole_number
+from crml.kinds.source import MAX_ID, check_seed
 from crml.randomness.stream import Draws, Stream
 from crml.recipes.keys import Key, Number
 from crml.recipes.recipe import Recipe

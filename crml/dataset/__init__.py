@@ -1,1 +1,1 @@
-"""What a dataset of any kind is made of: columns, entries, their source, and measurements of them."""
+"""What a dataset of any kind is made of: columns, entries, and measurements of them."""

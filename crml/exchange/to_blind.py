@@ -11,10 +11,10 @@ import numpy as np
 
 from crml.dataset.columns import Column
 from crml.dataset.entries import Entries
-from crml.dataset.source import BATCH_BYTES, renderer_of
 from crml.errors import CrmlError
 from crml.exchange.target import Job
 from crml.kinds import all_kinds
+from crml.kinds.source import BATCH_BYTES, renderer_of
 from crml.scoring.blind import blinding
 from crml.storage.card import column_table
 from crml.storage.folder import current_manifest

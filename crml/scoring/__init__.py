@@ -1,1 +1,1 @@
-"""Reading predictions, and scoring them against a track or a folder."""
+"""What every kind's scorer is built from: checked predictions, true labels, groups and reports."""

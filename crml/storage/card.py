@@ -9,7 +9,7 @@ import yaml
 
 from crml.dataset.columns import Column
 from crml.kinds import all_kinds
-from crml.recipes.selection import find_preset
+from crml.kinds.selection import find_preset
 from crml.recipes.text import recipe_toml
 from crml.storage.manifest import Manifest
 

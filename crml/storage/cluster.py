@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import joblib
 
-from crml.dataset.source import Source
 from crml.errors import CrmlError
+from crml.kinds.source import Source
 from crml.storage.manifest import Manifest, Shard, recipe_from_json
 from crml.storage.writer import Placed, place_shard
 from crml.system.outputs import partial_path

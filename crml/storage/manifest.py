@@ -8,8 +8,8 @@ import msgspec
 
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
+from crml.kinds.selection import find_preset
 from crml.recipes.recipe import Recipe
-from crml.recipes.selection import find_preset
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1

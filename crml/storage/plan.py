@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from crml.dataset.source import Source
+from crml.kinds.source import Source
 from crml.storage.manifest import FORMAT_VERSION, Manifest, Shard, Split, json_recipe
 
 SHARD_BYTES = 2**26

@@ -5,8 +5,8 @@ import numbers
 from collections.abc import Mapping
 from fractions import Fraction
 
-from crml.dataset.source import check_split
 from crml.errors import CrmlError
+from crml.kinds.source import check_split
 
 MAX_SPLITS = 100
 

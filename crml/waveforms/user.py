@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.dataset.source import renderer_of
 from crml.errors import CrmlError, match_name
+from crml.kinds.source import renderer_of
 from crml.randomness.sequences import Random
 from crml.randomness.stream import Stream
 from crml.recipes.keys import ClassName, Number

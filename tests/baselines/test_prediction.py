@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import crml
-from crml.scoring.truth import track_truth
+from crml.api.truth import track_truth
 from crml_baselines.catalog import MODELS, find_model
 from crml_baselines.shipped import shipped_weights
 from tests.helpers import complex_of, snapshot

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import crml
-from crml.dataset.source import Source
+from crml.kinds.source import Source
 from crml_baselines.jdm.model import Jdm
 from crml_baselines.lenet.model import LeNet
 from crml_baselines.training.blocks import blocks

@@ -7,7 +7,7 @@ import pytest
 
 import crml
 from crml.dataset.entries import Entries
-from crml.recipes.selection import select_recipe
+from crml.kinds.selection import select_recipe
 from crml.scenes.verifying import measure_scenes
 from tests.helpers import rewrite_shard
 from tests.recipes import clear_keys, random_keys

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from crml.dataset.entries import Entries
 from crml.errors import CrmlError
+from crml.kinds.selection import find_preset
 from crml.recipes.recipe import Recipe
-from crml.recipes.selection import find_preset
 from crml.scenes.keys import has_bursts, has_families
 from crml_baselines.baseband import unit_samples, without_dc
 from crml_baselines.boxes import Boxes, SceneModel, nearest, true_boxes

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.dataset.entries import Entries, concatenate
-from crml.dataset.source import Source, check_seed, renderer_of
 from crml.errors import CrmlError
 from crml.kinds import Preset
+from crml.kinds.selection import RecipeFile, find_preset, select_recipe
+from crml.kinds.source import Source, check_seed, renderer_of
 from crml.recipes.recipe import Recipe
-from crml.recipes.selection import RecipeFile, find_preset, select_recipe
 from crml.storage.reader import finished_manifest, load
 from crml_baselines.model import Model
 

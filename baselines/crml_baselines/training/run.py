@@ -13,9 +13,9 @@ from typing import Any
 
 import torch
 
-from crml.dataset.source import check_seed
 from crml.errors import CrmlError
-from crml.recipes.selection import RecipeFile
+from crml.kinds.selection import RecipeFile
+from crml.kinds.source import check_seed
 from crml.storage.folder import sole_writer
 from crml.storage.manifest import json_recipe
 from crml.system.outputs import check_folder

@@ -9,8 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import crml
+from crml.api.truth import track_truth
 from crml.kinds import RowChange, all_kinds
-from crml.scoring.truth import track_truth
 from tests.helpers import snapshot
 from tests.predictions import noisy_rows
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 import crml
 from crml.kinds import all_kinds
-from crml.recipes.selection import select_recipe
+from crml.kinds.selection import select_recipe
 from crml.recipes.text import parse_assignments
 
 PRESETS = [preset.name for kind in all_kinds().values() for preset in kind.presets]

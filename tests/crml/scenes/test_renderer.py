@@ -6,8 +6,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import crml
+from crml.kinds.selection import select_recipe
 from crml.randomness.stream import Stream
-from crml.recipes.selection import select_recipe
 from crml.scenes.renderer import SceneRenderer
 from tests import reference
 from tests.helpers import complex_of, decibels, error_db

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import crml
+from crml.api.scoring import read_rows, resample_weights, score_rows
+from crml.api.truth import track_truth
 from crml.dataset.entries import Entries
-from crml.scoring.score import read_rows, resample_weights, score_rows
-from crml.scoring.truth import track_truth
 from tests.predictions import coco_evaluation, coco_figures, noisy_rows, true_rows
 
 

@@ -76,7 +76,7 @@ def test_one_worker_does_all_the_work_and_the_client_none(cluster, tmp_path, mon
     assert (remote.folder / "manifest.json").read_bytes() == (local.folder / "manifest.json").read_bytes()
     assert crml.verify(remote).entries == 300
 
-    monkeypatch.setattr("crml.dataset.source._data_id", lambda *_: "0" * 12)  # As another version would.
+    monkeypatch.setattr("crml.kinds.source._data_id", lambda *_: "0" * 12)  # As another version would.
     with pytest.raises(crml.CrmlError, match="same version"):
         crml.generate(out=tmp_path / "other", scheduler=cluster.address, **options)
 

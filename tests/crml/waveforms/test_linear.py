@@ -3,8 +3,8 @@ import pytest
 from scipy import integrate, stats
 
 import crml
+from crml.kinds.selection import select_recipe
 from crml.randomness.stream import Stream
-from crml.recipes.selection import select_recipe
 from crml.scenes.renderer import SceneRenderer
 from tests import reference
 from tests.helpers import complex_of, decibels

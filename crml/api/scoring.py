@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crml.api.truth import folder_truth, track_truth
 from crml.errors import CrmlError
 from crml.kinds import all_kinds
 from crml.randomness.stream import Draws, Stream
@@ -15,7 +16,7 @@ from crml.scoring.groups import NO_GROUP, group_by, group_by_edges
 from crml.scoring.predictions import Predictions
 from crml.scoring.report import Report
 from crml.scoring.scorer import Figures, Rows
-from crml.scoring.truth import Truth, folder_truth, track_truth
+from crml.scoring.truth import Truth
 from crml.storage.folder import dataset_files
 from crml.system.pictures import check_picture
 

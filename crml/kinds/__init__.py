@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from crml.recipes.preset import Preset as Preset
 from crml.recipes.recipe import Recipe
 from crml.system.lazy import added
 
@@ -20,18 +21,6 @@ if TYPE_CHECKING:
     from crml.dataset.measurement import Measurement
     from crml.randomness.stream import Stream
     from crml.scoring.scorer import Scorer
-
-
-@dataclass(frozen=True)
-class Preset:
-    name: str
-    summary: str
-    recipe: Recipe
-    entries: int
-    splits: Mapping[str, float]
-    track_entries: int  # The track is so many entries of the split `test`, at seed 0. With 0 there is none.
-    size_limits: tuple[float, float] | None = None  # Where medium boxes begin and end, as shares of the band.
-    inband_snr_edges_db: tuple[float, ...] = ()  # If given, scores by SNR go by each signal's own, cut at these.
 
 
 @dataclass(frozen=True)
@@ -84,6 +73,7 @@ class DatasetKind:
 
 @functools.cache
 def all_kinds() -> dict[str, DatasetKind]:
-    from crml.scenes.kind import SCENES
-
-    return {kind.name: kind for kind in (SCENES, *(point.load() for point in added("crml.kinds").values()))}
+    """Return the installed kinds by name, with the default preset's first."""
+    points = sorted(added("crml.kinds").values(), key=lambda point: point.name != "scenes")
+    kinds = [point.load() for point in points]
+    return {kind.name: kind for kind in kinds}
