@@ -27,6 +27,10 @@ class GeneratedDataset(Dataset):
     """`entries` rows for each epoch. Item i of epoch e is the row with the id `e * entries + i` in `split`.
 
     `loader` moves to the next epoch by itself. With a `DataLoader` of your own, call `set_epoch` before each pass.
+
+    >>> loader = GeneratedDataset("crml23", entries=4).loader(batch_size=4)
+    >>> [batch["id"].tolist() for epoch in range(2) for batch in loader]
+    [[0, 1, 2, 3], [4, 5, 6, 7]]
     """
 
     def __init__(
@@ -67,17 +71,18 @@ class GeneratedDataset(Dataset):
 
     def begin_pass(self) -> None:
         """Move to the next epoch, unless no pass has used this one."""
-        self.set_epoch(self.epoch + self._epoch_is_used)
+        if self._epoch_is_used:
+            self.set_epoch(self.epoch + 1)
         self._epoch_is_used = True
 
     def loader(self, batch_size: int = 64, **options: Any) -> DataLoader:
         """Return a `DataLoader` that collates, and gives fresh entries on each pass. It takes a loader's options."""
-        return _FreshLoader(
+        return _EpochLoader(
             self, whole_number(batch_size, "batch_size", 1, MAX_ENTRIES), **{"collate_fn": collate, **options}
         )
 
 
-class _FreshLoader(DataLoader):
+class _EpochLoader(DataLoader):
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         assert isinstance(self.dataset, GeneratedDataset)
         self.dataset.begin_pass()
@@ -132,6 +137,10 @@ def collate(
 
     Real numbers become float32, and complex ones complex64, as a Mac's GPU takes nothing wider. `keep_float64` leaves
     them as they are. Integers, such as ids, are always exact.
+
+    >>> batch = collate([{"modulation": [3, 1]}, {"modulation": [2]}])
+    >>> batch["modulation"].tolist(), batch["mask"].tolist()
+    ([[3, 1], [2, -100]], [[True, True], [True, False]])
     """
     if not isinstance(rows, Entries):
         rows = _as_entries(

@@ -14,7 +14,11 @@ _CACHED_POINTS = 256  # So many rows fit the first-level cache.
 
 @functools.lru_cache(maxsize=32)
 def twiddles(length: int) -> NDArray[np.float32]:
-    """Return `exp(2j pi k / length)` in shape (length, 2). It serves any shorter power of two as well."""
+    """Return `exp(2j pi k / length)` in shape (length, 2). It serves any shorter power of two as well.
+
+    >>> twiddles(4).round().astype(int).tolist()
+    [[1, 0], [0, 1], [-1, 0], [0, -1]]
+    """
     return np.exp(2j * np.pi * np.arange(length) / length).astype(np.complex64).view(np.float32).reshape(-1, 2)
 
 
@@ -39,21 +43,21 @@ def put(data: NDArray, row: int, real: Lanes, imag: Lanes) -> None:
 
 
 @inline
-def _turned(data: NDArray, row: int, table: NDArray, turn: int) -> tuple[Lanes, Lanes]:
+def _twiddled(data: NDArray, row: int, twiddle_table: NDArray, twiddle: int) -> tuple[Lanes, Lanes]:
     real, imag = get(data, row)
-    return multiply(real, imag, table[np.uint64(turn), 0], table[np.uint64(turn), 1])
+    return multiply(real, imag, twiddle_table[np.uint64(twiddle), 0], twiddle_table[np.uint64(twiddle), 1])
 
 
 @inline
-def _radix_four(data: NDArray, quarter: int, table: NDArray) -> None:
-    step = len(table) // (4 * quarter)
+def _radix_four(data: NDArray, quarter: int, twiddle_table: NDArray) -> None:
+    step = len(twiddle_table) // (4 * quarter)
     for start in range(0, len(data), 4 * quarter):
         for k in range(quarter):
             row = start + k
             ar, ai = get(data, row)
-            br, bi = _turned(data, row + quarter, table, 2 * k * step)
-            cr, ci = _turned(data, row + 2 * quarter, table, k * step)
-            dr, di = _turned(data, row + 3 * quarter, table, 3 * k * step)
+            br, bi = _twiddled(data, row + quarter, twiddle_table, 2 * k * step)
+            cr, ci = _twiddled(data, row + 2 * quarter, twiddle_table, k * step)
+            dr, di = _twiddled(data, row + 3 * quarter, twiddle_table, 3 * k * step)
             ar, ai, br, bi = ar + br, ai + bi, ar - br, ai - bi
             cr, ci, dr, di = cr + dr, ci + di, cr - dr, ci - di
             put(data, row, ar + cr, ai + ci)
@@ -63,7 +67,7 @@ def _radix_four(data: NDArray, quarter: int, table: NDArray) -> None:
 
 
 @subroutine
-def inverse_fft(data: NDArray, table: NDArray) -> None:
+def inverse_fft(data: NDArray, twiddle_table: NDArray) -> None:
     """Replace rows in bit-reversed order by `sum_k x[k] exp(2j pi k n / N)`, in natural order."""
     odd = len(data) & 0x2AAAAAAA != 0  # An odd power of two takes one stage of radix two.
     part_length = min(len(data), _CACHED_POINTS // 2 if odd else _CACHED_POINTS)
@@ -74,9 +78,9 @@ def inverse_fft(data: NDArray, table: NDArray) -> None:
             put(part, row, ar + br, ai + bi)
             put(part, row + 1, ar - br, ai - bi)
         while quarter < part_length:
-            _radix_four(part, quarter, table)
+            _radix_four(part, quarter, twiddle_table)
             quarter *= 4
     quarter = part_length
     while quarter < len(data):
-        _radix_four(data, quarter, table)
+        _radix_four(data, quarter, twiddle_table)
         quarter *= 4

@@ -10,13 +10,13 @@ from crml.compute.buffers import empty_floats
 from crml.compute.elementary import multiply, store_within
 from crml.compute.jit import inline, kernel
 from crml.compute.lanes import WIDTH, load, spread, sqrt, store, transpose
-from cwtset.bank import Group
+from cwtset.bank import FilterGroup
 from cwtset.fft import get, inverse_fft, put
 from cwtset.signals import Signals
 
 
 @inline
-def _divide(scratch: tuple[NDArray, NDArray], group: Group) -> tuple[NDArray, NDArray, NDArray]:
+def _split_scratch(scratch: tuple[NDArray, NDArray], group: FilterGroup) -> tuple[NDArray, NDArray, NDArray]:
     """Return room for the spectra, for one block's outputs, and for two tiles."""
     (rows, tile), length = scratch, len(group.order)
     return rows[:length], rows[length : length + length // group.stride], tile
@@ -41,7 +41,7 @@ def _copy_lanes(source: NDArray, start: int, gain: float, tile: NDArray, row: in
 
 @inline
 def _transform_blocks(
-    signals: Signals, group: Group, first: int, blocks_each: int, spectra: NDArray, tile: NDArray
+    signals: Signals, group: FilterGroup, first: int, blocks_each: int, spectra: NDArray, tile: NDArray
 ) -> None:
     """Find the spectra of 16 blocks from `first` on, one in each lane, with real and imaginary parts exchanged."""
     floats, gains = signals
@@ -57,25 +57,25 @@ def _transform_blocks(
         for k in range(WIDTH // 2):
             # With the parts exchanged on the way in and out, the inverse FFT is the forward one.
             put(spectra, group.order[n + k], load(tile, (1, 2 * k + 1, 0)), load(tile, (1, 2 * k, 0)))
-    inverse_fft(spectra, group.table)
+    inverse_fft(spectra, group.twiddle_table)
 
 
 @inline
-def _filter_block(spectra: NDArray, k: int, group: Group, outputs: NDArray) -> None:
+def _filter_block(spectra: NDArray, k: int, group: FilterGroup, outputs: NDArray) -> None:
     """Folding the spectrum into fewer rows leaves exactly every `stride`-th output."""
     _clear(outputs)
     for j in range(len(group.bins)):
-        source, slot = spectra[np.uint64(group.bins[j])], group.slots[j]
-        (response_real, response_imag), (sum_real, sum_imag) = get(group.responses, j), get(outputs, slot)
+        source, folded_bin = spectra[np.uint64(group.bins[j])], group.folded_bins[j]
+        (response_real, response_imag), (sum_real, sum_imag) = get(group.responses, j), get(outputs, folded_bin)
         real, imag = multiply(response_real, response_imag, source[np.uint64(WIDTH + k)], source[np.uint64(k)])
-        put(outputs, slot, sum_real + real, sum_imag + imag)
-    inverse_fft(outputs, group.table)
+        put(outputs, folded_bin, sum_real + real, sum_imag + imag)
+    inverse_fft(outputs, group.twiddle_table)
 
 
 @kernel
 def _coefficients(given: tuple, planned: tuple, first_row: int, scratch: tuple, out: NDArray) -> None:
-    signals, group = Signals(*given), Group(*planned)
-    spectra, outputs, tile = _divide(scratch, group)
+    signals, group = Signals(*given), FilterGroup(*planned)
+    spectra, outputs, tile = _split_scratch(scratch, group)
     n_samples = out.shape[2] // 2
     blocks_each = -(-n_samples // group.hop)
     for at in range(len(out) * blocks_each):
@@ -92,8 +92,8 @@ def _coefficients(given: tuple, planned: tuple, first_row: int, scratch: tuple, 
 
 @kernel
 def _pixels(given: tuple, planned: tuple, first_row: int, scratch: tuple, out: NDArray) -> None:
-    signals, group = Signals(*given), Group(*planned)
-    spectra, outputs, tile = _divide(scratch, group)
+    signals, group = Signals(*given), FilterGroup(*planned)
+    spectra, outputs, tile = _split_scratch(scratch, group)
     n_samples, width = signals.floats.shape[1] // 2, out.shape[1]
     blocks_each, pixel, per_sample = -(-n_samples // group.hop), n_samples / width, 1 / group.stride
     for at in range(len(out) * blocks_each):
@@ -112,21 +112,37 @@ def _pixels(given: tuple, planned: tuple, first_row: int, scratch: tuple, out: N
             store(out, (signal, column, first_row), sums)
 
 
-def _run(run_group: Callable[..., None], signals: Signals, bank: list[Group], out: NDArray[np.float32]) -> None:
+def _run(run_group: Callable[..., None], signals: Signals, bank: list[FilterGroup], out: NDArray[np.float32]) -> None:
     scratch = empty_floats(2 * max(len(group.order) for group in bank), 2 * WIDTH), empty_floats(2, WIDTH, WIDTH)
     for k, group in enumerate(bank):
         run_group(tuple(signals), tuple(group), k * WIDTH, scratch, out)
 
 
-def filter_to_coefficients(signals: Signals, bank: list[Group], n_filters: int) -> NDArray[np.complex64]:
-    """Return every output, in shape (signals, filters, n_samples)."""
+def filter_to_coefficients(signals: Signals, bank: list[FilterGroup], n_filters: int) -> NDArray[np.complex64]:
+    """Return every output, in shape (signals, filters, n_samples).
+
+    >>> from cwtset.bank import plan_bank
+    >>> from cwtset.signals import from_array
+    >>> signals, _ = from_array([1, 2, 3, 4], normalise=False)
+    >>> moving_sum = plan_bank([np.ones(3, complex)], n_samples=4)
+    >>> filter_to_coefficients(signals, moving_sum, 1).real.round(3)
+    array([[[3., 6., 9., 7.]]], dtype=float32)
+    """
     out = empty_floats(len(signals.floats), n_filters, 2 * signals.n_samples)
     _run(_coefficients, signals, bank, out)
     return out.view(np.complex64)
 
 
-def filter_to_pixels(signals: Signals, bank: list[Group], width: int) -> NDArray[np.float32]:
-    """Return the summed magnitudes in each pixel, in shape (signals, width, filters padded to whole lanes)."""
+def filter_to_pixels(signals: Signals, bank: list[FilterGroup], width: int) -> NDArray[np.float32]:
+    """Return the summed magnitudes in each pixel, in shape (signals, width, filters padded to whole lanes).
+
+    >>> from cwtset.bank import plan_bank
+    >>> from cwtset.signals import from_array
+    >>> signals, _ = from_array([1, -2, 3j, 4], normalise=False)
+    >>> all_pass = plan_bank([np.ones(1, complex)], n_samples=4)
+    >>> filter_to_pixels(signals, all_pass, width=2)[0, :, 0].round(3)
+    array([3., 7.], dtype=float32)
+    """
     out = empty_floats(len(signals.floats), width, len(bank) * WIDTH)
     out.fill(0)
     _run(_pixels, signals, bank, out)

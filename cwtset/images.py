@@ -20,7 +20,7 @@ _CHUNK_FLOATS = 2**18
 
 
 class Imager:
-    """Checked settings and their plan, for signals of one length. `rows` holds frequencies in cycles a sample."""
+    """Checked settings and their plan, for signals of one length. Frequencies are in cycles a sample."""
 
     def __init__(
         self,
@@ -46,11 +46,11 @@ class Imager:
                 raise CrmlError(
                     f"a CWT's image_band_hz cannot reach 0 Hz, as {low_hz:g} to {high_hz:g} does; or use stft"
                 )
-            self.rows = np.geomspace(high_hz, low_hz, height) / sample_rate_hz
-            scales = found.scales_at(self.rows * sample_rate_hz, sample_rate_hz)
+            self.row_frequencies = np.geomspace(high_hz, low_hz, height) / sample_rate_hz
+            scales = found.scales_at(self.row_frequencies * sample_rate_hz, sample_rate_hz)
             bank = wavelet_bank(found, tuple(scales.tolist()), n_samples, n_samples / width)
         else:
-            self.rows = frequencies = np.linspace(high_hz, low_hz, height) / sample_rate_hz
+            self.row_frequencies = frequencies = np.linspace(high_hz, low_hz, height) / sample_rate_hz
             if transform == "cwd":
                 from cwtset.choi_williams import ChoiWilliams
 
@@ -62,16 +62,23 @@ class Imager:
             bank = plan_bank(filters, n_samples, pixel_samples=n_samples / width)
         self._magnitudes = functools.partial(filter_to_pixels, bank=bank, width=width)
 
-    def weakest_tone(self, low: float, high: float, n_samples: int) -> float:
-        """Return how bright a tone from `low` to `high` is at worst, against one on the nearest row."""
-        between = (self.rows[1:] + self.rows[:-1]) / 2
+    def scalloping_gain(self, low: float, high: float, n_samples: int) -> float:
+        """Return the lowest magnitude of a tone from `low` to `high`, over that of a tone on the nearest row.
+
+        Halfway between two bins, a Hann window loses 1.42 dB:
+
+        >>> stft = Imager(1024, 1, (8 / 64, 16 / 64), (9,), "stft", defaults.WAVELET, window_samples=64, cwd_sigma=1)
+        >>> print(f"{20 * np.log10(stft.scalloping_gain(8 / 64, 16 / 64, 1024)):.2f} dB")
+        -1.42 dB
+        """
+        between = (self.row_frequencies[1:] + self.row_frequencies[:-1]) / 2
         between = between[(low < between) & (between < high)]
         probes = np.r_[low, high, between[:1], between[-1:]]
-        nearest = self.rows[np.abs(self.rows - probes[:, None]).argmin(axis=1)]
+        nearest = self.row_frequencies[np.abs(self.row_frequencies - probes[:, None]).argmin(axis=1)]
         tones = np.exp(2j * np.pi * np.outer(np.r_[probes, nearest], np.arange(n_samples)))
         magnitudes = self._magnitudes(from_array(tones, normalise=False)[0])
-        brightness = magnitudes[:, magnitudes.shape[1] // 2].max(axis=1)
-        return float(np.min(brightness[: len(probes)] / brightness[len(probes) :]))
+        gains = magnitudes[:, magnitudes.shape[1] // 2].max(axis=1)
+        return float(np.min(gains[: len(probes)] / gains[len(probes) :]))
 
     def __call__(self, signals: Signals) -> NDArray[np.uint8]:
         images = np.empty((len(signals.floats), *self.shape), np.uint8)

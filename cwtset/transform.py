@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crml.errors import CrmlError
 from crml.recipes.keys import Number
-from cwtset.bank import Group, check_reach, plan_bank
+from cwtset.bank import FilterGroup, check_support, plan_bank
 from cwtset.defaults import WAVELET
 from cwtset.filtering import filter_to_coefficients
 from cwtset.signals import from_array
@@ -18,8 +18,10 @@ MAX_BYTES = 2**34
 
 
 @functools.lru_cache(maxsize=8)
-def wavelet_bank(wavelet: Wavelet, scales: tuple[float, ...], n_samples: int, pixel_samples: float = 1) -> list[Group]:
-    check_reach(wavelet.reach * max(map(abs, scales)), n_samples)
+def wavelet_bank(
+    wavelet: Wavelet, scales: tuple[float, ...], n_samples: int, pixel_samples: float = 1
+) -> list[FilterGroup]:
+    check_support(wavelet.half_support * max(map(abs, scales)), n_samples)
     return plan_bank([wavelet.filter(scale, n_samples) for scale in scales], n_samples, pixel_samples=pixel_samples)
 
 

@@ -38,12 +38,14 @@ class Wavelet:
             raise CrmlError(f"the wavelet {name!r} does not oscillate; give a real Morlet a w0 of 3 or more")
         has_carrier = name.startswith(("cmor", "shan", "fbsp"))
 
-        # Past `reach` it is under 1e-6 of its peak. The sinc families fall too slowly to be cut.
-        self.reach = 3.75 * math.sqrt(numbers[0]) if name.startswith("cmor") else math.inf if has_carrier else 6.2
-        if self.reach == math.inf:
+        # Past `half_support` it is under 1e-6 of its peak. The sinc families fall too slowly to be cut.
+        self.half_support = (
+            3.75 * math.sqrt(numbers[0]) if name.startswith("cmor") else math.inf if has_carrier else 6.2
+        )
+        if self.half_support == math.inf:
             half_length, band = 2000 * (numbers[0] if name.startswith("fbsp") else 1) / numbers[-2], numbers[-2]
         else:
-            half_length, band = 200 * self.reach, 20 / self.reach
+            half_length, band = 200 * self.half_support, 20 / self.half_support
         # The spectrum is taken around the carrier, where there is one, so that a high carrier needs no finer grid.
         carrier = numbers[-1] if has_carrier else 0
         rate = 2 * band + (self._morlet_radians or 0) / math.pi
@@ -63,7 +65,11 @@ class Wavelet:
         self.smallest_scale = 2 * float(abs(frequencies[outward[inside]]))
 
     def sample(self, scale: float, half: int) -> NDArray[np.complex128]:
-        """Return `psi(n / scale)` for n from `-half` to `half`."""
+        """Return `psi(n / scale)` for n from `-half` to `half`.
+
+        >>> Wavelet("morl5").sample(1, 1).real.round(4)  # exp(-1 / 2) cos(5) is 0.172.
+        array([0.172, 1.   , 0.172])
+        """
         if self._morlet_radians is not None:
             time = np.arange(-half, half + 1) / scale
             return np.exp(-(time**2) / 2) * np.cos(self._morlet_radians * time) + 0j
@@ -73,11 +79,23 @@ class Wavelet:
         return samples if scale > 0 else samples[::-1]
 
     def filter(self, scale: float, n_samples: int) -> NDArray[np.complex128]:
-        """Return the centred taps `|a|^(-1/2) conj(psi(n / a))`, as far as they can meet a signal of `n_samples`."""
-        return self.sample(scale, math.ceil(min(self.reach * abs(scale), n_samples - 1))).conj() / math.sqrt(abs(scale))
+        """Return the centred taps `|a|^(-1/2) conj(psi(n / a))`, as far as they can meet a signal of `n_samples`.
+
+        Their energy is the same at every scale, which for a real Morlet is `sqrt(pi) / 2`:
+
+        >>> [round(float(np.sum(np.abs(Wavelet("morl5").filter(scale, 1000)) ** 2)), 4) for scale in (8, 32)]
+        [0.8862, 0.8862]
+        """
+        return self.sample(scale, math.ceil(min(self.half_support * abs(scale), n_samples - 1))).conj() / math.sqrt(
+            abs(scale)
+        )
 
     def scales_at(self, frequencies_hz: NDArray[np.float64], sample_rate_hz: float) -> NDArray[np.float64]:
-        """Return the scales with these centre frequencies. A negative scale mirrors the wavelet, and so its band."""
+        """Return the scales with these centre frequencies. A negative scale mirrors the wavelet, and so its band.
+
+        >>> Wavelet("cmor2.0-1.0").scales_at(np.array([100.0, -50.0]), sample_rate_hz=1000)
+        array([ 10., -20.])
+        """
         highest_hz = abs(self.center_frequency) / self.smallest_scale * sample_rate_hz
         wrong = frequencies_hz[~(np.abs(frequencies_hz) <= highest_hz) | (np.abs(frequencies_hz) < 1e-12 * highest_hz)]
         if len(wrong):

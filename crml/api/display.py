@@ -32,6 +32,13 @@ def show(
     """Draw a split's first entries and its statistics, on `figure` if one is given, and save them to `png`.
 
     Without `overwrite`, that replaces only an earlier picture of `show`.
+
+    >>> import crml, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     made = crml.generate(entries=10, splits="test", out=f"{folder}/data", progress=False)
+    ...     shown = crml.show(made)
+    >>> shown.statistics.splitlines()[:2]
+    ['entries: test 10', 'In the first 10 of test:']
     """
     path = Path(folder).expanduser()
     manifest = finished_manifest(path)

@@ -34,6 +34,13 @@ def export(
     """Write every split, or one, as "sigmf", "coco", "yolo" or "npz".
 
     "blind" keeps only the inputs of one split, by default `test`, shuffled under opaque ids that `score` maps back.
+
+    >>> import crml, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     made = crml.generate(entries=10, splits="test", out=f"{folder}/data", progress=False)
+    ...     exported = crml.export(made, to="npz", out=f"{folder}/npz", progress=False)
+    ...     print([path.name for path in exported.folder.glob("*.npz")])
+    ['test.npz']
     """
     to = match_name(to, [*_WRITERS, "blind"], "export format")
     path = Path(folder).expanduser()

@@ -41,6 +41,13 @@ def generate(
     The same call again resumes, or does nothing to a finished folder. A larger `entries` keeps the old rows. Anything
     that would lose rows is refused without `overwrite`. `scheduler` is the address of a Dask cluster whose workers see
     the folder at the same path.
+
+    >>> import crml, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     first = crml.generate("crml23", entries=10, out=folder, progress=False)
+    ...     again = crml.generate("crml23", entries=10, out=folder, progress=False)
+    >>> first.splits, first.written, again.written
+    ({'train': 8, 'validation': 1, 'test': 1}, 10, 0)
     """
     if scheduler is not None and jobs is not None:
         raise CrmlError("a cluster uses all of its workers' threads; leave out --jobs")
@@ -78,8 +85,10 @@ def generate(
         first.columns, lambda split, start, stop: sources[split].batches(start, stop), generated_card_body
     )
     with (
-        contextlib.nullcontext() if scheduler is None else deferred("crml.storage.cluster:cluster")(scheduler) as placer
+        contextlib.nullcontext()
+        if scheduler is None
+        else deferred("crml.storage.cluster:cluster")(scheduler) as executor
     ):
         return write_folder(
-            folder, old, plan, content, overwrite=overwrite, jobs=jobs, progress=progress, placer=placer
+            folder, old, plan, content, overwrite=overwrite, jobs=jobs, progress=progress, executor=executor
         )

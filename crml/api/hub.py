@@ -8,7 +8,7 @@ from crml.api.generation import generate
 from crml.errors import CrmlError
 from crml.kinds import DatasetKind, Preset, all_kinds
 from crml.kinds.source import Source
-from crml.storage.card import CARD, NEEDS, column_table, config_header, is_untouched, signed
+from crml.storage.card import CARD, NEEDS, column_table, config_header, is_unedited, signed
 from crml.storage.folder import foreign_files
 from crml.storage.manifest import Manifest
 from crml.storage.plan import plan_dataset
@@ -87,7 +87,7 @@ def _plan(preset: Preset) -> Manifest:
     return plan_dataset(sizes, preset=preset.name, format="parquet", seed_is_random=False)
 
 
-def _pictured(kind: DatasetKind) -> list[Preset]:
+def _presets_to_plot(kind: DatasetKind) -> list[Preset]:
     """Presets that share their classes look alike, so the first of each stands for them."""
     return list({preset.recipe["classes"]: preset for preset in reversed(kind.presets)}.values())[::-1]
 
@@ -119,7 +119,9 @@ def repository_card(kind: DatasetKind) -> bytes:
         first=first,
         needs=NEEDS,
         text=kind.card_text(first.recipe),
-        pictures="\n\n".join(f"![Entries of {p.name}, with their labels]({p.name}.png)" for p in _pictured(kind)),
+        pictures="\n\n".join(
+            f"![Entries of {p.name}, with their labels]({p.name}.png)" for p in _presets_to_plot(kind)
+        ),
         split_names=" | ".join(splits),
         split_rules="|".join(["---:"] * len(splits)),
         configs="\n".join(config_row(preset, _sizes(preset)) for preset in kind.presets),
@@ -137,7 +139,8 @@ def release(out: str | os.PathLike[str] = "dist/hub", *, progress: bool = True) 
     for folder, kind in folders.items():
         ours = {CARD, *(name for preset in kind.presets for name in (preset.name, f"{preset.name}.png"))}
         others = [path.name for path in foreign_files(folder) if path.name not in ours] if folder.is_dir() else []
-        others += [CARD] * ((folder / CARD).exists() and not is_untouched((folder / CARD).read_bytes()))
+        if (folder / CARD).exists() and not is_unedited((folder / CARD).read_bytes()):
+            others.append(CARD)
         others += [path.name for path in folder.glob("*.png") if not is_drawn_by("show", path)]
         if others:
             raise CrmlError(f"{folder} holds {others[0]!r}, which crml did not write; move it, or choose another --out")
@@ -150,7 +153,7 @@ def release(out: str | os.PathLike[str] = "dist/hub", *, progress: bool = True) 
             generate(
                 preset.name, entries=sum(sizes.values()), splits=sizes, out=own, format="parquet", progress=progress
             )
-        for preset in _pictured(kind):
+        for preset in _presets_to_plot(kind):
             show(folder / preset.name, png=folder / f"{preset.name}.png")
         write_whole(folder / CARD, card)  # An earlier release keeps its card until now.
     return list(folders)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crml.dataset.columns import ID_COLUMNS, Column
 from crml.dataset.entries import Entries
@@ -34,7 +35,7 @@ from crml.system.workers import check_jobs
 from crml.waveforms.catalog import FAMILIES, family_by_name
 
 _READERS = {"crml23-mat": from_mat.find_scenes, "sigmf": from_sigmf.find_scenes}
-_MOST_CLASSES = 500
+_MAX_CLASSES = 500
 _OWN_COLUMNS = (
     Column("annotation", "string", "The source's own name for the class.", per_signal=True),
     Column("scene", "int64", "Entries with one number share their signals or their recording, and lie in one split."),
@@ -78,7 +79,12 @@ def _by_split(scenes: list[Scene], shares: Mapping[str, float]) -> dict[str, lis
 
 
 def _entries(
-    found: Found, scenes: Sequence[Scene], columns: Sequence[Column], names: Mapping[str, str], **fixed: Any
+    found: Found,
+    scenes: Sequence[Scene],
+    columns: Sequence[Column],
+    names: Mapping[str, str],
+    ids: NDArray,
+    data_id: str,
 ) -> Entries:
     frames, snrs_db = zip(*map(found.read, scenes), strict=True)
     signals = [signal for scene in scenes for signal in sorted(scene.signals, key=lambda signal: signal[:4])]
@@ -90,7 +96,8 @@ def _entries(
     classes = next(column.classes or () for column in columns if column.name == "modulation")
     values["modulation"] = np.array([classes.index(names[signal.annotation]) for signal in signals])
     values["family"] = np.array([FAMILIES.index(family_by_name(names[signal.annotation])) for signal in signals])
-    values |= {name: np.broadcast_to(value, len(scenes)) for name, value in fixed.items()}
+    values |= {"id": ids, "data_id": np.full(len(ids), data_id)}
+    values["sample_rate_hz"] = np.full(len(ids), found.sample_rate_hz)
     values |= {"iq": np.stack(frames, dtype=np.float32), "snr_db": np.array(snrs_db)}
     return Entries.typed(columns, values, np.cumsum([0, *(len(scene.signals) for scene in scenes)]))
 
@@ -98,8 +105,8 @@ def _entries(
 def _write(
     found: Found, origin: str, shares: Mapping[str, float], folder: Path, format: str, **options: Any
 ) -> Written:
-    if len(labels := {signal.annotation for scene in found.scenes for signal in scene.signals}) > _MOST_CLASSES:
-        raise CrmlError(f"the source has {len(labels):,} different labels; a dataset has up to {_MOST_CLASSES} classes")
+    if len(labels := {signal.annotation for scene in found.scenes for signal in scene.signals}) > _MAX_CLASSES:
+        raise CrmlError(f"the source has {len(labels):,} different labels; a dataset has up to {_MAX_CLASSES} classes")
     classes, names = class_names(labels)
     if renamed := [f"{label!r} is {name}" for label, name in names.items() if label.casefold() != name.casefold()]:
         logging.getLogger("crml").warning("As a class, the label %.400s.", ", ".join(renamed))
@@ -140,8 +147,7 @@ def _write(
     def batches(split: str, start: int, stop: int) -> Iterator[Entries]:
         for first in range(start, stop, rows := max(1, BATCH_BYTES // entry_bytes)):
             ids = np.arange(first, min(first + rows, stop))
-            fixed = {"id": ids, "data_id": data_ids[split], "sample_rate_hz": found.sample_rate_hz}
-            yield _entries(found, parts[split][first : first + len(ids)], columns, names, **fixed)
+            yield _entries(found, parts[split][first : first + len(ids)], columns, names, ids, data_ids[split])
 
     def card_body(manifest: Manifest, columns: Sequence[Column]) -> str:
         return _CARD.format(
@@ -170,6 +176,14 @@ def import_(
     """Make a dataset `from_` "crml23-mat" or "sigmf". It is all the split `test`, unless `splits` says otherwise.
 
     SigMF recordings are cut into entries of `samples`. With `flatten`, these are what `detect` shows its model.
+
+    >>> import crml, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     made = crml.generate(entries=10, splits="test", out=f"{folder}/data", progress=False)
+    ...     recordings = crml.export(made, to="sigmf", out=f"{folder}/sigmf", progress=False)
+    ...     imported = crml.import_(recordings, from_="sigmf", samples=1200, out=f"{folder}/again", progress=False)
+    ...     print(crml.load(imported)["iq"].shape)
+    (10, 2, 1200)
     """
     origin, format = match_name(from_, _READERS, "import format"), match_name(format, FORMATS, "format")
     shares = parse_splits(splits or "test") if splits is None or isinstance(splits, str) else splits

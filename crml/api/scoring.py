@@ -21,7 +21,7 @@ from crml.storage.folder import dataset_files
 from crml.system.pictures import check_picture
 
 RESAMPLES = 200
-FEWEST_FOR_INTERVAL = 10  # Resampling a smaller group gives an interval that is far too narrow.
+MIN_SIZE_FOR_INTERVAL = 10  # Resampling a smaller group gives an interval that is far too narrow.
 
 
 def resample_weights(entries: int) -> NDArray[np.uint8]:
@@ -32,13 +32,13 @@ def resample_weights(entries: int) -> NDArray[np.uint8]:
     return np.ascontiguousarray(weights.T)
 
 
-def _each_figure(function: Callable[..., Any], *trees: Figures) -> dict[str, Any]:
+def _map_figures(function: Callable[..., Any], *trees: Figures) -> dict[str, Any]:
     """Apply a function to the arrays at each path. Paths are dropped where it returns `...`, or where none is left."""
     results = {}
     for name, first in trees[0].items():
         items = [tree[name] for tree in trees]
         if isinstance(first, dict):
-            result = _each_figure(function, *items) or ...
+            result = _map_figures(function, *items) or ...
         else:
             result = function(*items) if isinstance(first, np.ndarray) else ...
         if result is not ...:
@@ -54,8 +54,8 @@ def _interval(values: NDArray[np.float64]) -> Any:
 
 
 def _summarise(figures: Figures) -> dict[str, Any]:
-    points = _each_figure(lambda values: None if np.isnan(values[0]) else float(values[0]), figures)
-    return {**points, "ci95": _each_figure(_interval, figures)}
+    points = _map_figures(lambda values: None if np.isnan(values[0]) else float(values[0]), figures)
+    return {**points, "ci95": _map_figures(_interval, figures)}
 
 
 def read_rows(predictions: Any, truth: Truth) -> tuple[Predictions, Rows]:
@@ -86,8 +86,8 @@ def score_rows(rows: Rows, truth: Truth, by: Sequence[str] = (), against: Rows |
     figures = scorer.figures(rows, truth, groupings, weights)
     sizes = {f"by_{name}": grouping.sizes() for name, grouping in groupings.items()}
     for key, groups in sizes.items():
-        for name in (name for name, size in groups.items() if size < FEWEST_FOR_INTERVAL):
-            _each_figure(lambda values: values[1:].fill(np.nan), {name: figures[key][name]})
+        for name in (name for name, size in groups.items() if size < MIN_SIZE_FOR_INTERVAL):
+            _map_figures(lambda values: values[1:].fill(np.nan), {name: figures[key][name]})
     report = Report(_summarise(figures), group_sizes=sizes)
     report |= {key: {} for key, groups in sizes.items() if not groups}
     report |= {name: value for name, value in figures.items() if isinstance(value, list)}
@@ -95,7 +95,7 @@ def score_rows(rows: Rows, truth: Truth, by: Sequence[str] = (), against: Rows |
     report["entries_without_rows"] = entries - len(np.unique(rows["id"]))
     if against is not None:
         report["against"] = _summarise(
-            _each_figure(np.subtract, figures, scorer.figures(against, truth, groupings, weights))
+            _map_figures(np.subtract, figures, scorer.figures(against, truth, groupings, weights))
         )
     return report
 
@@ -116,6 +116,15 @@ def score(
     `predictions` and `against` are each a file, a dict of columns, a list of rows or a DataFrame. The report is the
     dict that `crml score --json` prints, and prints itself as tables. Without `overwrite`, `png` replaces only an
     earlier picture of `score`.
+
+    Here the classes of 12 radar images are guessed, and every guess is LFM:
+
+    >>> import crml, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     made = crml.generate("cwt12", entries=12, splits="test", out=folder, progress=False)
+    ...     report = crml.score({"id": list(range(12)), "label": "LFM"}, data=made)
+    >>> round(report["accuracy"], 4), report["by_class"]["LFM"], report["by_class"]["CW"]
+    (0.0833, 1.0, 0.0)
     """
     if (track is None) == (data is None) or (track is not None and split is not None):
         raise CrmlError("say what to score on: either --track NAME, or --data DIR with --split if it is not test")

@@ -8,6 +8,7 @@ import numpy as np
 from crml.dataset.columns import Column
 from crml.dataset.entries import Entries
 from crml.errors import CrmlError, whole_number
+from crml.kinds import SeparableRenderer
 from crml.kinds.selection import RecipeFile, select_recipe
 from crml.kinds.source import MAX_ID, Source, renderer_of
 
@@ -39,11 +40,11 @@ def simulate(
     batch = source.render(ids)
     if not clean_signals:
         return batch
-    render_signals = getattr(renderer_of(source.recipe), "render_signals", None)
-    if render_signals is None:
+    renderer = renderer_of(source.recipe)
+    if not isinstance(renderer, SeparableRenderer):
         raise CrmlError(f"{source.recipe.kind} entries have no separate signals; leave out clean_signals")
     if batch.offsets[-1] * batch["iq"][0].nbytes > MAX_BYTES:
         raise CrmlError(f"the {batch.offsets[-1]:,} clean signals would take over 16 GiB; ask for fewer entries")
     column = Column("signal_iq", "float32", shape=batch["iq"].shape[1:], per_signal=True)
-    values = {**batch.arrays, column.name: render_signals(source.stream, ids)}
+    values = {**batch.arrays, column.name: renderer.render_signals(source.stream, ids)}
     return Entries((*batch.columns, column), values, batch.offsets)

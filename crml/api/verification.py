@@ -60,7 +60,15 @@ def _check_shard(
 
 
 def verify(folder: str | os.PathLike[str], *, jobs: int | None = None, progress: bool = False) -> Verification:
-    """Return what was measured, or raise `VerificationError`. Nothing is rendered: only the stored rows are used."""
+    """Return what was measured, or raise `VerificationError`. Nothing is rendered: only the stored rows are used.
+
+    >>> import crml, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     made = crml.generate(entries=10, splits="test", out=f"{folder}/data", progress=False)
+    ...     print(crml.verify(made))  # doctest: +ELLIPSIS
+    checksums: right in all 1 shards, 10 entries
+    ...
+    """
     path = Path(folder).expanduser()
     manifest = finished_manifest(path)
     recipe = None if manifest.recipe is None else manifest.read_recipe()
@@ -82,7 +90,7 @@ def verify(folder: str | os.PathLike[str], *, jobs: int | None = None, progress:
             bar.update(shard.entries)
     pooled = [] if faults else pool(measured)
     # Shards that are each too small to tell may still fail together.
-    files = ", ".join(shard.file for shard in manifest.shards[:3]) + ", ..." * (len(tasks) > 3)
+    files = ", ".join(shard.file for shard in manifest.shards[:3]) + (", ..." if len(tasks) > 3 else "")
     faults += [f"{files} together fail on {item}" for item in pooled if not item.passed]
     if faults:
         raise VerificationError(faults)

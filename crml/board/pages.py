@@ -17,7 +17,7 @@ from crml.system.outputs import write_whole
 
 _PAGES = {"README.md": "table.md.jinja", "index.html": "page.html.jinja"}
 _MARK = "written by crml leaderboard"
-_MOST_CURVES = 8
+_MAX_CURVES = 8
 
 
 class _Chart(NamedTuple):
@@ -45,7 +45,7 @@ def _charts(rows: list[Record]) -> list[_Chart]:
                     if value is not None and name in places
                 ],
             )
-            for rank, row in enumerate(rows[:_MOST_CURVES])
+            for rank, row in enumerate(rows[:_MAX_CURVES])
         ]
         if len(first) > 1:
             charts.append(
@@ -55,7 +55,7 @@ def _charts(rows: list[Record]) -> list[_Chart]:
 
 
 def _rankings(preset: Preset, titles: list[str], records: list[Record]) -> list[_Ranking]:
-    def standing(row: Record) -> list[float]:
+    def sort_key(row: Record) -> list[float]:
         values = (row.scores[title].value if title in row.scores else None for title in titles)
         return [1 if value is None else -value for value in values]
 
@@ -63,7 +63,7 @@ def _rankings(preset: Preset, titles: list[str], records: list[Record]) -> list[
     for version in sorted({row.generator_version for row in own}, reverse=True):
         for status in ("verified", "self-reported"):
             rows = [row for row in own if row.generator_version == version and row.status == status]
-            if rows := sorted(rows, key=standing):
+            if rows := sorted(rows, key=sort_key):
                 title = status if rows[0].is_current else f"{status}, on the earlier generator version {version}"
                 rankings.append(_Ranking(title, rows, _charts(rows)))
     return rankings
@@ -100,7 +100,14 @@ def _render(records: list[Record]) -> dict[str, str]:
 
 
 def leaderboard(*, folder: str | os.PathLike[str] = FOLDER, check: bool = False) -> str:
-    """Write the table and the page from the submissions. With `check`, write nothing and score every row again."""
+    """Write the table and the page from the submissions. With `check`, write nothing and score every row again.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     message = leaderboard(folder=folder)
+    ...     print(sorted(os.listdir(folder)))
+    ['README.md', 'index.html']
+    """
     root = Path(folder)
     records = read_records(root)
     pages = _render(records)

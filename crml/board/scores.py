@@ -29,16 +29,16 @@ def with_scores(record: Record, rows: Rows, truth: Truth) -> Record:
         scores[title] = Score(value, interval and tuple(interval))  # type: ignore[arg-type]
     curves: dict[str, dict[str, float | None]] = {}
     for snr_db, cells in tables_of(report)["by_snr_db"].items():
-        for task, (point, _) in cells.items():
-            curves.setdefault(f"{task} mAP" if task else "accuracy", {})[snr_db] = point
+        for task, estimate in cells.items():
+            curves.setdefault(f"{task} mAP" if task else "accuracy", {})[snr_db] = estimate.value
     return msgspec.structs.replace(record, scores=scores, by_snr_db=curves)
 
 
-def _agree(stated: Any, found: Any) -> bool:
+def _is_close(stated: Any, found: Any) -> bool:
     if isinstance(stated, dict) and isinstance(found, dict):
-        return stated.keys() == found.keys() and all(_agree(stated[name], found[name]) for name in found)
+        return stated.keys() == found.keys() and all(_is_close(stated[name], found[name]) for name in found)
     if isinstance(stated, tuple) and isinstance(found, tuple):
-        return all(map(_agree, stated, found))
+        return all(map(_is_close, stated, found))
     return (
         math.isclose(stated, found, abs_tol=1e-9)
         if isinstance(stated, float) and isinstance(found, float)
@@ -65,6 +65,6 @@ def check_record(folder: Path, record: Record) -> bool:
         return False
     truth = track_truth(record.track, seed)
     again = with_scores(record, read_rows(kept, truth)[1], truth)
-    if not _agree(msgspec.to_builtins(record), msgspec.to_builtins(again)):
+    if not _is_close(msgspec.to_builtins(record), msgspec.to_builtins(again)):
         raise CrmlError(f"{path} states scores that its predictions do not give; make it again with crml submit")
     return True

@@ -57,6 +57,15 @@ def submit(
 
     With `sealed`, the folder of a sealed round, the row is verified, and publishes that round's seed. With `weights`
     and `command` it is a bundled baseline's, whose predictions are kept only if it is verified.
+
+    >>> import crml, tempfile
+    >>> data_id = crml.simulate("crml23-ideal", split="test")[0]["data_id"]
+    >>> guess = {"id": 0, "center_hz": 30e3, "bandwidth_hz": 15e3, "score": 1, "data_id": data_id}
+    >>> about = {"name": "One box", "who": "My lab", "what": "A guess", "link": "https://example.org", "parameters": 0}
+    >>> training = {"training_data": "none", "training_time": "none", "device": "none"}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     print(crml.submit([guess], track="crml23-ideal", folder=folder, **about, **training).name)
+    one-box-self-reported.json
     """
     root = Path(folder)
     others = read_records(root)

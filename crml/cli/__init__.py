@@ -10,18 +10,18 @@ import click
 from crml.cli import benchmark, datasets, exporting, importing
 from crml.cli.options import refuse_repeated_options
 from crml.errors import CrmlError
-from crml.system.lazy import added
+from crml.system.lazy import plugins
 
 
 class _Commands(click.Group):
     """Other packages add commands through the entry point group `crml.commands`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*self.commands, *added("crml.commands")})
+        return sorted({*self.commands, *plugins("crml.commands")})
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in self.commands and name in added("crml.commands"):
-            self.add_command(added("crml.commands")[name].load(), name)
+        if name not in self.commands and name in plugins("crml.commands"):
+            self.add_command(plugins("crml.commands")[name].load(), name)
         return self.commands.get(name)
 
     def resolve_command(

@@ -21,5 +21,5 @@ def export(folder: str, to: str, **options: Any) -> None:
 
     coco and yolo are spectrograms with boxes. blind is only the inputs, shuffled, under opaque ids.
     """
-    onward = f" They are blind; score answers with --data {folder}" * (to.lower() == "blind")
+    onward = f" They are blind; score answers with --data {folder}" if to.lower() == "blind" else ""
     click.echo(f"{crml.export(folder, to=to, **options)}.{onward}")

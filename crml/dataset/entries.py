@@ -77,6 +77,12 @@ class Entries:
     - `entries[10:20]`, `entries[[5, 2]]` and `entries[mask]` are `Entries` again.
     - `entries.signals["center_hz"]` is a per-signal column, flat. Entry e has items `offsets[e]` to `offsets[e + 1]`.
     - `entries.classes["modulation"]` names a label's numbers.
+
+    >>> columns = [Column("snr_db", "float64"), Column("center_hz", "float64", per_signal=True)]
+    >>> values = {"snr_db": np.array([0.0, 10.0]), "center_hz": np.array([-5e3, 1e3, 8e3])}
+    >>> entries = Entries(columns, values, offsets=np.array([0, 1, 3]))
+    >>> entries[1]["center_hz"], entries.signal_rows
+    (array([1000., 8000.]), array([0, 1, 1]))
     """
 
     def __init__(

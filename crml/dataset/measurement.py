@@ -17,6 +17,10 @@ class Measurement:
     """The ratio of what the samples hold to what the labels say. It is kept as sums, so that shards add up.
 
     It passes if the ratio is from `low` to `high`, give or take five standard errors.
+
+    >>> power = Measurement("power", measured=102, expected=100, variance=1)
+    >>> print(power, power.passed)
+    power: 102 % (allowed: 95 % to 105 %) True
     """
 
     name: str

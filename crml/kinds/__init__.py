@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from crml.recipes.preset import Preset as Preset
 from crml.recipes.recipe import Recipe
-from crml.system.lazy import added
+from crml.system.lazy import plugins
 
 if TYPE_CHECKING:
     import numpy as np
@@ -39,6 +39,14 @@ class Renderer(Protocol):
     entry_bytes: int  # The stored size of an average entry.
 
     def render(self, stream: Stream, ids: NDArray[np.int64]) -> Entries: ...
+
+
+@runtime_checkable
+class SeparableRenderer(Protocol):
+    """A renderer whose entries are sums of signals. `simulate` needs one for `clean_signals`."""
+
+    def render_signals(self, stream: Stream, ids: NDArray[np.int64]) -> NDArray[np.float32]:
+        """Return each signal alone, as received and without noise, in shape (signals, 2, n_samples)."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,6 @@ class DatasetKind:
 @functools.cache
 def all_kinds() -> dict[str, DatasetKind]:
     """Return the installed kinds by name, with the default preset's first."""
-    points = sorted(added("crml.kinds").values(), key=lambda point: point.name != "scenes")
+    points = sorted(plugins("crml.kinds").values(), key=lambda point: point.name != "scenes")
     kinds = [point.load() for point in points]
     return {kind.name: kind for kind in kinds}

@@ -19,7 +19,7 @@ from crml.errors import CrmlError
 
 MAX_ROWS = 10_000_000
 MAX_BYTES = 2**30
-_MOST_TITLE_LINES = 50
+_MAX_TITLE_LINES = 50
 
 
 class Sheet(NamedTuple):
@@ -56,7 +56,7 @@ def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
 def _read_csv(text: str, name: str) -> Sheet:
     import pyarrow.csv
 
-    *head, _ = (text + "\n").split("\n", _MOST_TITLE_LINES)
+    *head, _ = (text + "\n").split("\n", _MAX_TITLE_LINES)
     above, delimiter, names = _find_header(head, name)
     ragged: list[Any] = []
     blank_lines: list[Any] = []
@@ -122,7 +122,7 @@ def _read_file(path: Path) -> Sheet:
             _check_rows(parquet.metadata.num_rows, name)
             return _numbered(parquet.read(), name)
     text = path.read_text(encoding="utf-8-sig")
-    _check_rows(text.count("\n") - _MOST_TITLE_LINES, name)
+    _check_rows(text.count("\n") - _MAX_TITLE_LINES, name)
     return (_read_json_lines if suffix in (".jsonl", ".ndjson", ".json") else _read_csv)(text, name)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from crml.dataset.entries import Entries
 from crml.errors import CrmlError, match_name
 
-MOST_GROUPS = 40
+MAX_GROUPS = 40
 NO_GROUP = -1  # For a missing value: NaN, or an empty text.
 
 
@@ -56,10 +56,10 @@ def group_by_edges(values: NDArray, edges: Sequence[float]) -> Grouping:
 
 def _group_numbers(values: NDArray) -> tuple[list[str], NDArray[np.int64]]:
     distinct, members = np.unique(values, return_inverse=True)
-    if len(distinct) > MOST_GROUPS:
+    if len(distinct) > MAX_GROUPS:
         rounded = _rounded(values.astype(np.float64))
         distinct, members = np.unique(rounded, return_inverse=True)
-        is_clustered = len(distinct) <= MOST_GROUPS and np.nanmax(
+        is_clustered = len(distinct) <= MAX_GROUPS and np.nanmax(
             np.abs(rounded - values), initial=0
         ) <= 0.1 * np.nanmin(np.diff(distinct), initial=np.inf)
         if len(distinct) == 1 or not is_clustered:
@@ -79,8 +79,8 @@ def group_by(labels: Entries, column: str) -> tuple[str, Grouping]:
     if values.dtype.kind == "U":
         is_known = values != ""
         distinct, members = np.unique(values[is_known], return_inverse=True)
-        if len(names := distinct.tolist()) > MOST_GROUPS:
-            raise CrmlError(f"{name} has {len(names):,} different texts; group by a label with at most {MOST_GROUPS}")
+        if len(names := distinct.tolist()) > MAX_GROUPS:
+            raise CrmlError(f"{name} has {len(names):,} different texts; group by a label with at most {MAX_GROUPS}")
     else:
         is_known = ~np.isnan(values)
         names, members = _group_numbers(values[is_known])

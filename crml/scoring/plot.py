@@ -1,42 +1,51 @@
 """Plots of a report: each breakdown with its intervals, and the confusion matrix."""
 
+from typing import NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crml.scoring.report import Report, tables_of
+from crml.scoring.report import Report, Table, tables_of
 
 
-def _plot_table(axes: Axes, title: str, rows: dict) -> None:
+class _Panel(NamedTuple):
+    title: str
+    rows: Table
+    is_difference: bool = False
+
+
+def _plot_table(axes: Axes, title: str, rows: Table) -> None:
     is_ordered = all(name[-1].isdecimal() and name.lstrip("-")[0].isdecimal() for name in rows)
     for column in next(iter(rows.values())):
-        values = np.array([cells[column][0] for cells in rows.values()], float)
-        lows, highs = np.array([cells[column][1] or (None, None) for cells in rows.values()], float).T
+        values = np.array([cells[column].value for cells in rows.values()], float)
+        lows, highs = np.array([cells[column].ci95 or (None, None) for cells in rows.values()], float).T
         color = "C1" if column == "joint" else "C0"
         axes.plot(
             values, "o-" if is_ordered else "o", color=color, markersize=4, label=column or "accuracy", clip_on=False
         )
         axes.vlines(range(len(rows)), lows, highs, color=color, linewidth=1.5 if column == "joint" else 3, alpha=0.7)
     step = -(-len(rows) // 14)
-    axes.set_xticks(range(0, len(rows), step), list(rows)[::step], rotation=45 * (max(map(len, rows)) > 4), size=8)
+    rotation = 45 if max(map(len, rows)) > 4 else 0
+    axes.set_xticks(range(0, len(rows), step), list(rows)[::step], rotation=rotation, size=8)
     axes.set(xlabel=title.removeprefix("by_"), ylabel=("mAP" if title else "score") if column else "accuracy")
     axes.grid(alpha=0.3)
     if column:
         axes.legend()
 
 
-def _has_values(rows: dict) -> bool:
-    return any(value is not None for cells in rows.values() for value, _ in cells.values())
+def _has_values(rows: Table) -> bool:
+    return any(cell.value is not None for cells in rows.values() for cell in cells.values())
 
 
 def plot_report(report: Report) -> Figure:
-    panels = [(title, rows, False) for title, rows in tables_of(report).items() if title and _has_values(rows)]
-    panels = panels or [("", tables_of(report)[""], False)]
+    panels = [_Panel(title, rows) for title, rows in tables_of(report).items() if title and _has_values(rows)]
+    panels = panels or [_Panel("", tables_of(report)[""])]
     if "against" in report:
         differences = tables_of(report["against"])
         title = "by_snr_db" if "by_snr_db" in differences else ""
-        panels.append((title, differences[title], True))
-    count = len(panels) + ("confusion" in report)
+        panels.append(_Panel(title, differences[title], is_difference=True))
+    count = len(panels) + 1 if "confusion" in report else len(panels)
     shape = (-(-count // 3), min(count, 3))
     figure = Figure(figsize=(4.6 * shape[1], 4 * shape[0]), layout="constrained")
     for k, (title, rows, is_difference) in enumerate(panels):

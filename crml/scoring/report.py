@@ -1,9 +1,15 @@
 """A report of scores, and how it prints."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-Tables: TypeAlias = dict[str, dict[str, dict[str, tuple[float | None, list[float] | None]]]]
+
+class Estimate(NamedTuple):
+    value: float | None  # None where there is no truth.
+    ci95: list[float] | None
+
+
+Table: TypeAlias = dict[str, dict[str, Estimate]]  # By row, then by column.
 _NOT_FIGURES = (
     "ci95",
     "group_sizes",
@@ -26,9 +32,9 @@ def _leaves(tree: Any, intervals: Any, path: tuple[str, ...] = ()) -> Iterator[t
             yield from _leaves(item, (intervals or {}).get(name), (*path, name))
 
 
-def tables_of(report: Mapping[str, Any]) -> Tables:
+def tables_of(report: Mapping[str, Any]) -> dict[str, Table]:
     """Arrange the figures as `tables[title][row][column]`, each with its interval if it has one."""
-    tables: Tables = {}
+    tables: dict[str, Table] = {}
     for path, value, interval in _leaves(report, report["ci95"]):
         if path[0].startswith("by_"):  # by_snr_db/12/joint, or by_snr_db/12
             title, row, column = path[0], path[1], path[2] if path[2:] else ""
@@ -36,7 +42,7 @@ def tables_of(report: Mapping[str, Any]) -> Tables:
             column, title, row = path
         else:  # joint/mAP, or accuracy
             title, row, column = "", path[-1], path[0] if path[1:] else ""
-        tables.setdefault(title, {}).setdefault(row, {})[column] = (value, interval)
+        tables.setdefault(title, {}).setdefault(row, {})[column] = Estimate(value, interval)
     return tables
 
 
@@ -47,8 +53,8 @@ def aligned(rows: list[list[str]]) -> str:
 
 def _text(report: Mapping[str, Any], sign: str) -> list[str]:
     def cell(value: float | None, interval: list[float] | None) -> str:
-        spread = f" [{interval[0]:{sign}.3f}, {interval[1]:{sign}.3f}]" if interval else ""
-        return "-" if value is None else f"{value:{sign}.4f}{spread}"
+        brackets = f" [{interval[0]:{sign}.3f}, {interval[1]:{sign}.3f}]" if interval else ""
+        return "-" if value is None else f"{value:{sign}.4f}{brackets}"
 
     blocks = []
     for title, rows in tables_of(report).items():

@@ -16,6 +16,11 @@ from crml.storage.png import decode_pngs, encode_pngs
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 
+def _list_lengths(column: Column) -> tuple[int, ...]:
+    """Return the lengths of a cell's nested lists, outermost first. That of the signals varies, and is -1."""
+    return (-1, *column.shape) if column.per_signal else column.shape
+
+
 def _describe(column: Column) -> tuple[pa.DataType, dict[str, Any]]:
     """Return a column's Arrow type and its `datasets` feature."""
     if column.dtype == "image":
@@ -25,7 +30,7 @@ def _describe(column: Column) -> tuple[pa.DataType, dict[str, Any]]:
     if column.classes:
         feature = {"names": list(column.classes), "_type": "ClassLabel"}
     # Every version of `datasets` reads "Sequence"; only the newer ones read "List".
-    for length in (*reversed(column.shape), *[-1] * column.per_signal):
+    for length in reversed(_list_lengths(column)):
         arrow_type = pa.list_(arrow_type, length)
         feature = {"feature": feature, "length": length, "_type": "Sequence"}
     return arrow_type, feature
@@ -99,7 +104,7 @@ def from_batch(batch: pa.RecordBatch, columns: Sequence[Column]) -> Entries:
             if offsets is not None and not np.array_equal(offsets, ends - ends[0]):
                 raise ValueError(f"the column {column.name} does not have one item for each signal")
             offsets = ends - ends[0]
-        for _ in range(column.per_signal + len(column.shape)):
+        for _ in _list_lengths(column):
             array = array.flatten()
         if array.null_count:
             raise ValueError(f"the column {column.name} has missing values")

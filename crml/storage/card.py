@@ -83,7 +83,8 @@ dataset = load_dataset(folder, split="{split}", streaming=True)
 def _type_text(column: Column) -> str:
     text = f"ClassLabel ({', '.join(column.classes)})" if column.classes else column.dtype
     text = "Image, an 8-bit grey PNG" if column.dtype == "image" else text
-    return "list of " * column.per_signal + text + (f", shape {column.shape}" if column.shape else "")
+    text = f"list of {text}" if column.per_signal else text
+    return f"{text}, shape {column.shape}" if column.shape else text
 
 
 def column_table(columns: Sequence[Column]) -> str:
@@ -151,7 +152,7 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def is_untouched(card: bytes) -> bool:
+def is_unedited(card: bytes) -> bool:
     """Whether crml wrote this card and nobody has edited it."""
     signature = _SIGNATURE.search(card)
     return signature is not None and signature[1].decode() == digest(card[: signature.start()])

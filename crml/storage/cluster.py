@@ -14,14 +14,14 @@ import joblib
 from crml.errors import CrmlError
 from crml.kinds.source import Source
 from crml.storage.manifest import Manifest, Shard, recipe_from_json
-from crml.storage.writer import Placed, place_shard
+from crml.storage.writer import StagedShard, stage_shard
 from crml.system.outputs import partial_path
 
 _CONNECT_SECONDS = 10
 _MEND = "the same command resumes"
 
 
-class _Order(NamedTuple):
+class _ShardTask(NamedTuple):
     token: str  # A file in the folder. A worker that sees it shares the folder, and has a client that still waits.
     preset: str
     recipe: dict[str, Any]
@@ -29,15 +29,15 @@ class _Order(NamedTuple):
     format: str
 
 
-def _write_on_worker(order: _Order, data_id: str, shard: Shard) -> tuple[Shard, str]:
-    token = Path(order.token)
+def _write_on_worker(task: _ShardTask, data_id: str, shard: Shard) -> tuple[Shard, str]:
+    token = Path(task.token)
     if not token.exists():
         raise CrmlError(f"a worker does not see {token.parent}; mount that folder at the same path on every worker")
-    source = Source(recipe_from_json(order.preset, order.recipe, " on a worker"), order.seed, shard.split)
+    source = Source(recipe_from_json(task.preset, task.recipe, " on a worker"), task.seed, shard.split)
     if source.data_id != data_id:
         raise CrmlError("a worker's crml would make other rows than this one; install the same version on all")
     batches = source.batches(shard.first_id, shard.first_id + shard.entries)
-    written, partial = place_shard(token.parent, order.format, source.columns, shard, batches, token.exists)
+    written, partial = stage_shard(token.parent, task.format, source.columns, shard, batches, token.exists)
     if not token.exists():
         partial.unlink(missing_ok=True)
     return written, partial.name
@@ -61,15 +61,15 @@ def _backend(client: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _on_workers(client: Any, folder: Path, plan: Manifest, shards: Sequence[Shard]) -> Iterator[Iterator[Placed]]:
+def _on_workers(client: Any, folder: Path, plan: Manifest, shards: Sequence[Shard]) -> Iterator[Iterator[StagedShard]]:
     from distributed import KilledWorker
 
     assert plan.recipe is not None
     (token := partial_path(folder).absolute()).touch()
-    order = _Order(str(token), plan.preset, plan.recipe, plan.read_seed(), plan.format)
+    task = _ShardTask(str(token), plan.preset, plan.recipe, plan.read_seed(), plan.format)
     if not client.nthreads():
         logging.getLogger("crml").warning("The scheduler has no workers yet. Waiting for one.")
-    tasks = (joblib.delayed(_write_on_worker)(order, plan.splits[shard.split].data_id, shard) for shard in shards)
+    tasks = (joblib.delayed(_write_on_worker)(task, plan.splits[shard.split].data_id, shard) for shard in shards)
     options = {"batch_size": 1, "pre_dispatch": 4096, "return_as": "generator_unordered"}
     try:
         yield ((shard, folder / name) for shard, name in joblib.Parallel(-1, _backend(client), **options)(tasks))
@@ -86,7 +86,7 @@ def _on_workers(client: Any, folder: Path, plan: Manifest, shards: Sequence[Shar
         token.unlink(missing_ok=True)
 
 
-async def _greet(address: str) -> None:
+async def _check_is_scheduler(address: str) -> None:
     """A client would wait for ever on the dashboard's port, and fail obscurely on a worker's."""
     from distributed import Security, rpc
 
@@ -97,14 +97,16 @@ async def _greet(address: str) -> None:
 
 @contextlib.contextmanager
 def cluster(address: str) -> Iterator[Callable[..., Any]]:
-    """Connect to a scheduler, and yield what `write_folder` takes as `placer`."""
+    """Connect to a scheduler, and yield what `write_folder` takes as `executor`."""
     try:
         from distributed import Client
     except ModuleNotFoundError:
         raise CrmlError("--scheduler needs Dask; run pip install 'dask[distributed]', also on the workers") from None
     try:
         with ThreadPoolExecutor(1) as thread:  # A notebook's own thread already runs a loop.
-            thread.submit(lambda: asyncio.run(asyncio.wait_for(_greet(str(address)), _CONNECT_SECONDS))).result()
+            thread.submit(
+                lambda: asyncio.run(asyncio.wait_for(_check_is_scheduler(str(address)), _CONNECT_SECONDS))
+            ).result()
         client = Client(str(address), timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, MemoryError) as error:
         cause = str(error) or "timed out"

@@ -15,14 +15,14 @@ from pathlib import Path
 import filelock
 
 from crml.errors import CrmlError
-from crml.storage.card import CARD, digest, is_untouched
+from crml.storage.card import CARD, digest, is_unedited
 from crml.storage.manifest import MANIFEST, Manifest, Shard, read_manifest
 from crml.storage.shards import UNREADABLE, read_shard
 from crml.system.outputs import PARTIAL, STAGING, nearest_existing, write_whole
 
 # `datasets` ignores names that start with a dot.
 _LOCK = ".crml-lock"
-_CLUTTER = {".DS_Store", ".gitkeep", "lost+found"}
+_IGNORED_FILES = {".DS_Store", ".gitkeep", "lost+found"}
 _SPARE_BYTES = 2**20
 
 
@@ -35,7 +35,7 @@ def current_manifest(folder: Path) -> Manifest | None:
     if (folder / MANIFEST).exists():
         return read_manifest(folder)
     for path in foreign_files(folder):
-        if not (path.name == CARD and path.is_file() and is_untouched(path.read_bytes())):
+        if not (path.name == CARD and path.is_file() and is_unedited(path.read_bytes())):
             raise CrmlError(f"{folder} holds {path.name!r} and is not a crml dataset; choose an empty or a new folder")
     return None
 
@@ -51,11 +51,13 @@ def dataset_files(folder: str | os.PathLike[str] | None) -> list[Path]:
 def foreign_files(folder: Path) -> list[Path]:
     """Return a folder's content, less clutter and what a killed writer left."""
     return [
-        p for p in sorted(folder.iterdir()) if not (p.name in _CLUTTER or p.name.startswith((_LOCK, PARTIAL, STAGING)))
+        p
+        for p in sorted(folder.iterdir())
+        if not (p.name in _IGNORED_FILES or p.name.startswith((_LOCK, PARTIAL, STAGING)))
     ]
 
 
-def check_continues(folder: Path, old: Manifest, new: Manifest) -> None:
+def check_keeps_rows(folder: Path, old: Manifest, new: Manifest) -> None:
     """Refuse a plan that would lose rows of the old one."""
     changed = [name for name, value in (old.recipe or {}).items() if value != (new.recipe or {}).get(name)]
     held = [shard for shard in (*old.shards, *old.retired) if old.finished or (folder / shard.file).exists()]
@@ -146,7 +148,7 @@ def _remove_partial_files(folder: Path) -> None:
 
 def _keep_edited_card(folder: Path) -> None:
     card = folder / CARD
-    if card.is_file() and not is_untouched(edited := card.read_bytes()):
+    if card.is_file() and not is_unedited(edited := card.read_bytes()):
         kept = folder / f"README.edited-{digest(edited)[:8]}.md"
         write_whole(kept, edited)
         logging.getLogger("crml").warning("%s had been edited; that version is kept as %s.", card, kept.name)

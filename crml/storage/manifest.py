@@ -96,19 +96,21 @@ class Manifest(_Version):
 
 def json_recipe(recipe: Recipe) -> dict[str, Any]:
     """Return a recipe for the manifest. JSON has no infinity, so that is spelled "inf"."""
-    return _swap(recipe.plain(), float("inf"), "inf")
+    return _replace_nested(recipe.plain(), float("inf"), "inf")
 
 
 def recipe_from_json(preset: str, values: dict[str, Any], where: str) -> Recipe:
     base = find_preset(preset, where).recipe
-    return Recipe.of_defaults(base.kind, base.keys.values()).with_keys(_swap(values, "inf", float("inf")), where)
+    return Recipe.of_defaults(base.kind, base.keys.values()).with_keys(
+        _replace_nested(values, "inf", float("inf")), where
+    )
 
 
-def _swap(value: Any, old: Any, new: Any) -> Any:
+def _replace_nested(value: Any, old: Any, new: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _swap(item, old, new) for name, item in value.items()}
+        return {name: _replace_nested(item, old, new) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_swap(item, old, new) for item in value]
+        return [_replace_nested(item, old, new) for item in value]
     return new if value == old else value
 
 

@@ -92,6 +92,13 @@ def load(source: Any, split: str | None = None) -> Entries:
     """Open one split, by default the first, of a folder or of what `datasets.load_dataset` returned.
 
     Arrow samples are memory-mapped. Labels, and a folder's Parquet, are read in.
+
+    >>> import crml, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     made = crml.generate(entries=10, splits="test", out=f"{folder}/data", progress=False)
+    ...     test = crml.load(made, "test")
+    ...     print(test["iq"].shape, test["id"][:3])
+    (10, 2, 1200) [0 1 2]
     """
     if isinstance(source, str | os.PathLike):
         return StoredEntries(Path(source).expanduser(), split)

@@ -29,7 +29,7 @@ class Shuffled:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def _deal(self, file: IO[bytes]) -> None:
+    def _spill_to_disk(self, file: IO[bytes]) -> None:
         done = 0
         for batch in self._batches:
             records = np.empty(len(batch), self._record)
@@ -48,7 +48,7 @@ class Shuffled:
         with self._lock:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-                self._deal(self._file)
+                self._spill_to_disk(self._file)
             self._file.seek(first * size)
             records = np.frombuffer(self._file.read((int(slots.max()) + 1 - first) * size), self._record)
         return {name: records[name][slots - first] for name in self._record.names or ()}

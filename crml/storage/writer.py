@@ -21,9 +21,9 @@ from crml.storage.shards import checksum, write_shard
 from crml.system.outputs import STAGING, commit, discard_staging, partial_path, replace_content
 from crml.system.workers import in_parallel, progress_bar
 
-Placed: TypeAlias = tuple[Shard, Path]  # With its size and checksum, and the file that it waits in.
-Placing: TypeAlias = AbstractContextManager[Iterator[Placed]]
-Placer: TypeAlias = Callable[[Path, Manifest, Sequence[Shard]], Placing]  # Threads, or a cluster.
+StagedShard: TypeAlias = tuple[Shard, Path]  # With its size and checksum, and the file that it waits in.
+StagedShards: TypeAlias = AbstractContextManager[Iterator[StagedShard]]
+ShardExecutor: TypeAlias = Callable[[Path, Manifest, Sequence[Shard]], StagedShards]  # Threads, or a cluster.
 
 
 class Content(NamedTuple):
@@ -69,15 +69,15 @@ def write_folder(
     overwrite: bool,
     jobs: int,
     progress: bool,
-    placer: Placer | None = None,
+    executor: ShardExecutor | None = None,
 ) -> Written:
-    def carry_out(work: _Work, within: Path) -> None:
-        _carry_out(within, work, content, placer or functools.partial(_on_threads, content, jobs), progress)
+    def execute_plan(work: _Work, within: Path) -> None:
+        _execute_plan(within, work, content, executor or functools.partial(_on_threads, content, jobs), progress)
 
     if old and not overwrite:
-        rules.check_continues(folder, old, plan)
+        rules.check_keeps_rows(folder, old, plan)
     if old and overwrite and _would_lose_shards(folder, old, plan):
-        work = _replace(folder, old, plan, carry_out)
+        work = _replace(folder, old, plan, execute_plan)
     else:
         work = _find_work(folder, old, plan)  # Every refusal comes before the lock, which is the first change on disk.
         if work.missing:
@@ -86,7 +86,7 @@ def write_folder(
         if work.missing or work.obsolete or plan.retired or not is_finished:
             with _locked(folder, old):
                 discard_staging(folder)
-                carry_out(work, folder)
+                execute_plan(work, folder)
     return Written(
         folder,
         splits={name: split.entries for name, split in plan.splits.items()},
@@ -110,7 +110,7 @@ def _would_lose_shards(folder: Path, old: Manifest, plan: Manifest) -> bool:
     return any(shard.file not in reused and (folder / shard.file).exists() for shard in (*old.shards, *old.retired))
 
 
-def _replace(folder: Path, old: Manifest, plan: Manifest, carry_out: Callable[[_Work, Path], None]) -> _Work:
+def _replace(folder: Path, old: Manifest, plan: Manifest, execute_plan: Callable[[_Work, Path], None]) -> _Work:
     """Write the plan beside the old dataset, which loads as before until the new one is finished."""
     staging, resumable = folder / STAGING, plan.recipe is not None and not plan.seed_is_random
     with _locked(folder, old):
@@ -122,13 +122,14 @@ def _replace(folder: Path, old: Manifest, plan: Manifest, carry_out: Callable[[_
         plan.rewrites = _count_rewrites(old, plan, old.shards)
         rules.check_space(folder, work.bytes, beside_old=True)
         move_in = functools.partial(rules.move_in, folder, old, plan)
-        replace_content(folder, functools.partial(carry_out, work), move_in, resumable=resumable)
+        replace_content(folder, functools.partial(execute_plan, work), move_in, resumable=resumable)
     return work
 
 
 def _count_rewrites(old: Manifest, plan: Manifest, obsolete: Sequence[Shard]) -> int:
     planned = {shard.file for shard in plan.shards}
-    return old.rewrites + any(shard.xxh3_128 and shard.file in planned for shard in obsolete)
+    rewrites_a_shard = any(shard.xxh3_128 and shard.file in planned for shard in obsolete)
+    return old.rewrites + 1 if rewrites_a_shard else old.rewrites
 
 
 def _find_work(folder: Path, old: Manifest | None, plan: Manifest) -> _Work:
@@ -146,58 +147,58 @@ def _find_work(folder: Path, old: Manifest | None, plan: Manifest) -> _Work:
     return _Work(plan, missing, obsolete)
 
 
-def _carry_out(folder: Path, work: _Work, content: Content, placer: Placer, progress: bool) -> None:
+def _execute_plan(folder: Path, work: _Work, content: Content, executor: ShardExecutor, progress: bool) -> None:
     plan = work.plan
 
     def record(remove: list[Shard]) -> None:
         rules.record(folder, plan, render_card(plan, content.card_body(plan, content.columns)), remove)
 
     record(work.obsolete)
-    _write_shards(folder, work, placer, progress)
+    _write_shards(folder, work, executor, progress)
     for shard in plan.shards:
         if not shard.xxh3_128:
-            _weigh(shard, folder / shard.file)
+            _set_size_and_checksum(shard, folder / shard.file)
     retired, plan.retired, plan.finished = plan.retired, [], True
     record(retired)
 
 
-def _weigh(shard: Shard, path: Path) -> None:
+def _set_size_and_checksum(shard: Shard, path: Path) -> None:
     shard.bytes, shard.xxh3_128 = path.stat().st_size, checksum(path)
 
 
-def place_shard(
+def stage_shard(
     folder: Path,
     format: str,
     columns: Sequence[Column],
     shard: Shard,
     batches: Iterator[Entries],
     is_wanted: Callable[[], bool],
-) -> Placed:
+) -> StagedShard:
     """A worker's task: write a shard under a passing name. It stops short once it is no longer wanted."""
     partial = partial_path(folder)
     write_shard(partial, format, columns, itertools.takewhile(lambda _: is_wanted(), batches))
-    _weigh(shard, partial)
+    _set_size_and_checksum(shard, partial)
     return shard, partial
 
 
-def _on_threads(content: Content, jobs: int, folder: Path, plan: Manifest, shards: Sequence[Shard]) -> Placing:
+def _on_threads(content: Content, jobs: int, folder: Path, plan: Manifest, shards: Sequence[Shard]) -> StagedShards:
     stopped = threading.Event()
 
-    def write(shard: Shard) -> Placed:
+    def write(shard: Shard) -> StagedShard:
         batches = content.batches(shard.split, shard.first_id, shard.first_id + shard.entries)
-        return place_shard(folder, plan.format, content.columns, shard, batches, lambda: not stopped.is_set())
+        return stage_shard(folder, plan.format, content.columns, shard, batches, lambda: not stopped.is_set())
 
     if shards:  # Any compiling happens here, before the bar's clock starts.
         next(content.batches(shards[0].split, 0, 1))
     return in_parallel(write, zip(shards), jobs, stopped)
 
 
-def _write_shards(folder: Path, work: _Work, placer: Placer, progress: bool) -> None:
+def _write_shards(folder: Path, work: _Work, executor: ShardExecutor, progress: bool) -> None:
     """Workers render and write. This thread waits for the disk, so that they need not, and alone names the shards."""
     total, planned = work.plan.entries, {shard.file: shard for shard in work.missing}
     try:
         with (
-            placer(folder, work.plan, work.missing) as results,
+            executor(folder, work.plan, work.missing) as results,
             progress_bar(total, total - sum(shard.entries for shard in work.missing), shown=progress) as bar,
         ):
             for shard, partial in results:

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @functools.cache
-def added(group: str) -> dict[str, Any]:
+def plugins(group: str) -> dict[str, Any]:
     """Return the entry points of a group by name, still to be loaded."""
     from importlib.metadata import entry_points
 

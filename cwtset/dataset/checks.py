@@ -10,7 +10,7 @@ from crml.waveforms.codes import POLYPHASE_CODES, barker_code, is_costas
 from cwtset.dataset.imaging import imager_of
 
 WITH_SPAN = {"NLFM", "LFM", "FSK", "Costas"}
-_FAINTEST = 0.25
+_MIN_SCALLOPING_GAIN = 0.25
 
 
 def sent_classes(recipe: Recipe) -> set[str]:
@@ -23,7 +23,7 @@ def _whole_values(value: Distribution) -> list[int]:
     )
 
 
-def most_chips(recipe: Recipe) -> int:
+def max_chips(recipe: Recipe) -> int:
     def longest(code: str, count: str) -> int:
         return len(recipe[code]) if recipe[code] else recipe[count].high
 
@@ -56,9 +56,9 @@ def check_radar_recipe(recipe: Recipe) -> None:
     lengths = recipe["pulse_samples"] or Choice((n_samples,))
     if lengths.high > n_samples:
         raise CrmlError(f"pulse_samples reaches {lengths.high}, but n_samples is {n_samples}; keep it within that")
-    if most_chips(recipe) > lengths.low:
+    if max_chips(recipe) > lengths.low:
         raise CrmlError(
-            f"a code has {most_chips(recipe)} chips but a pulse only {lengths.low} samples; lengthen the pulse"
+            f"a code has {max_chips(recipe)} chips but a pulse only {lengths.low} samples; lengthen the pulse"
         )
 
     delay = max(recipe["path_delays_s"]) * recipe["sample_rate_hz"]
@@ -78,8 +78,8 @@ def check_radar_recipe(recipe: Recipe) -> None:
             f"give labelled pictures of noise; keep them from {bottom_hz:.6g} to {top_hz:.6g} Hz, or widen the band"
         )
     lowest, highest = (end / recipe["sample_rate_hz"] for end in (recipe["carrier_hz"].low, recipe["carrier_hz"].high))
-    if (weakest := imager.weakest_tone(lowest, highest, n_samples)) < _FAINTEST:
+    if (gain := imager.scalloping_gain(lowest, highest, n_samples)) < _MIN_SCALLOPING_GAIN:
         raise CrmlError(
-            f"a carrier can fall between the image's {imager.shape[0]} rows and show at {weakest:.0%} of its strength; "
+            f"a carrier can fall between the image's {imager.shape[0]} rows and show at {gain:.0%} of its strength; "
             "raise image_size, narrow image_band_hz, or choose a shorter wavelet or window_samples"
         )

@@ -11,7 +11,7 @@ from crml.recipes.recipe import Recipe
 from crml.recipes.values import Choice
 from crml.waveforms.codes import POLYPHASE_CODES, barker_code, costas_arrays, polyphase_turns
 from crml.waveforms.radar_pulses import RadarPulses, hop_offsets
-from cwtset.dataset.checks import WITH_SPAN, most_chips
+from cwtset.dataset.checks import WITH_SPAN, max_chips
 
 NO_LABEL = -1
 
@@ -27,41 +27,43 @@ def _is_plain_list(value: object) -> bool:
     return isinstance(value, Choice) and value.weights is None
 
 
-def _cycle(recipe: Recipe, draws: Draws) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _draw_classes_and_snrs(recipe: Recipe, draws: Draws) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Return each entry's class and SNR. Plain lists are cycled, the classes fastest, so all pairs fill equally."""
-    classes, rounds = recipe["classes"], draws.ids
+    classes, cycles = recipe["classes"], draws.ids
     modulation = recipe["modulation"] or Choice(classes)
     if _is_plain_list(modulation):
-        rounds, turns = divmod(draws.ids, len(modulation.values))
-        labels = np.array([classes.index(name) for name in modulation.values])[turns]
+        cycles, class_positions = divmod(draws.ids, len(modulation.values))
+        labels = np.array([classes.index(name) for name in modulation.values])[class_positions]
     else:
         labels = recipe.draw_label("modulation", draws, classes)
     if _is_plain_list(snr_db := recipe["snr_db"]):
-        return labels, np.array(snr_db.values)[rounds % len(snr_db.values)]
+        return labels, np.array(snr_db.values)[cycles % len(snr_db.values)]
     return labels, recipe.draw("snr_db", draws)
 
 
-def _from_tables(sizes: NDArray[np.float64], table_of: Callable[[int], NDArray[Any]], picks: Any = 0) -> _Codes:
+def _from_tables(sizes: NDArray[np.float64], table_of: Callable[[int], NDArray[Any]], picks: Any = 0.0) -> _Codes:
     """Give each entry the row at `picks`, from 0 to 1, of the table for its size."""
     tables = {size: np.atleast_2d(table_of(int(size))) for size in set(sizes.tolist())}
     chips = np.zeros((len(sizes), max(table.shape[1] for table in tables.values())), next(iter(tables.values())).dtype)
-    counts = np.zeros(len(sizes), np.int64)
+    counts, picks = np.zeros(len(sizes), np.int64), np.broadcast_to(picks, len(sizes))
     for size, table in tables.items():
         rows = sizes == size
-        chips[rows, : table.shape[1]] = table[(picks * rows * len(table)).astype(np.int64)[rows]]
+        chips[rows, : table.shape[1]] = table[(picks[rows] * len(table)).astype(np.int64)]
         counts[rows] = table.shape[1]
     return _Codes(chips, counts)
 
 
-def _random_codes(recipe: Recipe, draws: Draws, key: str, levels: int, good: Callable[[NDArray], NDArray]) -> _Codes:
-    """Draw uniform chips again and again, until `good` accepts them. Chips past an entry's count repeat its last."""
+def _random_codes(
+    recipe: Recipe, draws: Draws, key: str, levels: int, is_valid: Callable[[NDArray], NDArray]
+) -> _Codes:
+    """Draw uniform chips again until `is_valid` accepts them. Chips past an entry's count repeat its last."""
     counts, longest = recipe.draw(key, draws).astype(np.int64), recipe[key].high
-    chips, waiting, attempt = np.zeros((len(draws), longest), np.int64), np.arange(len(draws)), 0
-    while len(waiting):
-        positions = np.minimum(np.arange(longest), counts[waiting, None] - 1)
-        uniforms = Draws(draws.stream, draws.ids[waiting, None], positions).uniform(f"{key} code", attempt)
-        chips[waiting] = uniforms.reshape(-1, longest) * levels
-        waiting, attempt = waiting[~good(chips[waiting])], attempt + 1
+    chips, pending, attempt = np.zeros((len(draws), longest), np.int64), np.arange(len(draws)), 0
+    while len(pending):
+        positions = np.minimum(np.arange(longest), counts[pending, None] - 1)
+        uniforms = Draws(draws.stream, draws.ids[pending, None], positions).uniform(f"{key} code", attempt)
+        chips[pending] = uniforms.reshape(-1, longest) * levels
+        pending, attempt = pending[~is_valid(chips[pending])], attempt + 1
     return _Codes(chips, counts)
 
 
@@ -105,12 +107,13 @@ def _modulate(name: str, recipe: Recipe, draws: Draws, rows: NDArray, pulses: Ra
 def draw_radar(recipe: Recipe, draws: Draws) -> tuple[RadarPulses, dict[str, NDArray[Any]]]:
     """Return the pulses, and the labels that describe them."""
     n_samples = recipe["n_samples"]
-    label, snr_db = _cycle(recipe, draws)
+    label, snr_db = _draw_classes_and_snrs(recipe, draws)
     present = draws.uniform("empty_fraction") >= recipe["empty_fraction"]
     carrier_hz = recipe.draw("carrier_hz", draws)
-    pulses = RadarPulses.tones(len(draws), n_samples, most_chips(recipe))
-    pulses.lengths[:] = (recipe.draw("pulse_samples", draws) if recipe["pulse_samples"] else n_samples) * present
-    pulses.starts[:] = draws.uniform("position") * (n_samples - pulses.lengths + 1) * present
+    pulses = RadarPulses.tones(len(draws), n_samples, max_chips(recipe))
+    lengths = recipe.draw("pulse_samples", draws) if recipe["pulse_samples"] else n_samples
+    pulses.lengths[:] = np.where(present, lengths, 0)
+    pulses.starts[:] = np.where(present, draws.uniform("position") * (n_samples - pulses.lengths + 1), 0)
     pulses.carriers[:], pulses.phases[:] = carrier_hz / recipe["sample_rate_hz"], draws.uniform("carrier_phase")
     labels = {
         "label": np.where(present, label, NO_LABEL),

@@ -15,13 +15,22 @@ from crml.recipes.recipe import Recipe
 from crml.recipes.values import Choice
 from cwtset.dataset.imaging import images_of
 
-_PRECISION = 1e-9  # The power of the error that float32 phases leave.
+_ROUNDING_NOISE_POWER = 1e-9  # The power of the error that float32 phases leave.
 
 
 def _polyphase_turns(name: str, n: NDArray, m: NDArray) -> NDArray:
+    """Return the phase of chip `n`, in turns, of a polyphase code with `m^2` chips.
+
+    >>> _polyphase_turns("Frank", np.arange(9), np.array(3)).reshape(3, 3) * 3
+    array([[0., 0., 0.],
+           [0., 1., 2.],
+           [0., 2., 4.]])
+    """
     g, k = n // m, n % m
-    if name in ("P3", "P4"):
-        return n**2 / (2 * m**2) - (name == "P4") * n / 2
+    if name == "P3":
+        return n**2 / (2 * m**2)
+    if name == "P4":
+        return n**2 / (2 * m**2) - n / 2
     if name == "P2":
         return -(2 * k + 1 - m) * (2 * g + 1 - m) / (4 * m)
     return g * k / m if name == "Frank" else -(m - 1 - 2 * g) * n / (2 * m)
@@ -58,77 +67,81 @@ def _fit(name: str, entries: Entries) -> tuple[NDArray, Any]:
     turns = (entries["carrier_hz"] / entries["sample_rate_hz"])[:, None] * time + entries["phase_turns"][:, None]
     turns += _modulation_turns(name, entries, time)
     radians = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    cosine, sine = np.cos(radians) * (time == unclipped), np.sin(radians) * (time == unclipped)
+    in_pulse = time == unclipped
+    cosine, sine = np.where(in_pulse, np.cos(radians), 0), np.where(in_pulse, np.sin(radians), 0)
     real, imag = (iq[:, 0] * cosine + iq[:, 1] * sine).sum(axis=1), (iq[:, 1] * cosine - iq[:, 0] * sine).sum(axis=1)
-    left = np.mean((iq[:, 0] - cosine) ** 2 + (iq[:, 1] - sine) ** 2, axis=1, dtype=np.float64)
-    return (real + 1j * imag) / length, left
+    residual_power = np.mean((iq[:, 0] - cosine) ** 2 + (iq[:, 1] - sine) ** 2, axis=1, dtype=np.float64)
+    return (real + 1j * imag) / length, residual_power
 
 
 def _measure_samples(recipe: Recipe, entries: Entries) -> list[Measurement]:
     iq, labels, n = entries["iq"], entries["label"], recipe["n_samples"]
-    noise = 10 ** (-entries["snr_db"].astype(np.float64) / 10) * recipe["noise"]
+    noise = 10 ** (-entries["snr_db"].astype(np.float64) / 10) if recipe["noise"] else np.zeros(len(entries))
     power = np.square(iq).sum(axis=(1, 2), dtype=np.float64) / n
     finite, fitted = np.isfinite(power), (labels >= 0) & (entries["channel"] == 0)
-    amplitudes, left = np.zeros(len(entries), complex), power.copy()
+    amplitudes, residual_power = np.zeros(len(entries), complex), power.copy()
     for number, name in enumerate(entries.classes["label"]):
         if (rows := fitted & (labels == number)).any():
-            amplitudes[rows], left[rows] = _fit(name, entries[rows])
-    variances = (noise / np.maximum(entries["pulse_samples"], 1) / 2 + _PRECISION)[fitted]
+            amplitudes[rows], residual_power[rows] = _fit(name, entries[rows])
+    variances = (noise / np.maximum(entries["pulse_samples"], 1) / 2 + _ROUNDING_NOISE_POWER)[fitted]
     weights = 1 / (variances + 1e-3)
-    noisy = (fitted | (labels < 0)) & (noise > 1000 * _PRECISION)
+    noisy = (fitted | (labels < 0)) & (noise > 1000 * _ROUNDING_NOISE_POWER)
     signal = np.nan_to_num(10 ** (entries["signal_power_db"] / 10)) * entries["pulse_samples"] / n
-    sounding = signal + noise > 0
-    expected = (signal + noise)[sounding]
-    pictures = images_of(recipe, np.where(finite[:, None, None], iq, 0)).astype(np.int16)
-    quiet = "the noise is absent or under -60 dB, or every pulse has faded"
-    why = "fading changes the pulse, or there is none"
+    has_power = signal + noise > 0
+    expected = (signal + noise)[has_power]
+    images = images_of(recipe, np.where(finite[:, None, None], iq, 0)).astype(np.int16)
+    no_noise_reason = "the noise is absent or under -60 dB, or every pulse has faded"
+    no_fit_reason = "fading changes the pulse, or there is none"
     return [
         share_of("entries whose samples are finite", finite),
-        share_of("images that are their samples' transform", np.abs(pictures - entries["image"]).max(axis=(1, 2)) <= 1),
+        share_of("images that are their samples' transform", np.abs(images - entries["image"]).max(axis=(1, 2)) <= 1),
         share_of(
-            "pulses that match their labels", np.abs(amplitudes[fitted] - 1) <= 0.001 + 7 * np.sqrt(variances), why
+            "pulses that match their labels",
+            np.abs(amplitudes[fitted] - 1) <= 0.001 + 7 * np.sqrt(variances),
+            no_fit_reason,
         ),
         within_a_tenth_of_a_db(
             "pulse power",
             float(np.sum(weights * (2 * amplitudes[fitted].real - 1))),  # The power, to first order, with no bias.
             float(weights.sum()),
             float(np.sum(4 * weights**2 * variances)),
-            ruled_out=why,
+            ruled_out=no_fit_reason,
         ),
         within_a_tenth_of_a_db(
             "noise against snr_db",
-            float(np.sum(left[noisy] / noise[noisy])),
+            float(np.sum(residual_power[noisy] / noise[noisy])),
             float(noisy.sum()),
             float(noisy.sum()) / n,
-            ruled_out=quiet,
+            ruled_out=no_noise_reason,
         ),
         share_of(
             "entries whose own noise suits their snr_db",
-            np.abs(np.cbrt(left[noisy] / noise[noisy]) - 1) < 2.4 / n**0.5,
-            quiet,
+            np.abs(np.cbrt(residual_power[noisy] / noise[noisy]) - 1) < 2.4 / n**0.5,
+            no_noise_reason,
         ),
         within_a_tenth_of_a_db(
             "power against signal_power_db and snr_db",
-            float(np.sum(power[sounding] / expected)),
-            float(sounding.sum()),
-            float(np.sum((2 * signal * noise + noise**2)[sounding] / expected**2)) / n,
+            float(np.sum(power[has_power] / expected)),
+            float(has_power.sum()),
+            float(np.sum((2 * signal * noise + noise**2)[has_power] / expected**2)) / n,
             ruled_out="the entries hold neither signal nor noise",
         ),
     ]
 
 
 def _labels_are_possible(recipe: Recipe, entries: Entries) -> NDArray[np.bool_]:
-    labels, classes, rounds = entries["label"], entries.classes["label"], entries["id"]
-    good = (labels >= -(recipe["empty_fraction"] > 0)) & (labels < len(classes)) & (entries["start_sample"] >= 0)
+    labels, classes, cycles = entries["label"], entries.classes["label"], entries["id"]
+    lowest_label = -1 if recipe["empty_fraction"] > 0 else 0
+    good = (labels >= lowest_label) & (labels < len(classes)) & (entries["start_sample"] >= 0)
     good &= entries["stop_sample"] == np.minimum(
         entries["start_sample"] + entries["pulse_samples"], recipe["n_samples"]
     )
     modulation, snr_db = recipe["modulation"] or Choice(classes), recipe["snr_db"]
     if modulation.weights is None:
-        rounds, turns = divmod(rounds, len(modulation.values))
-        good &= (labels < 0) | (np.take(classes, labels, mode="clip") == np.take(modulation.values, turns))
+        cycles, class_positions = divmod(cycles, len(modulation.values))
+        good &= (labels < 0) | (np.take(classes, labels, mode="clip") == np.take(modulation.values, class_positions))
     if isinstance(snr_db, Choice) and snr_db.weights is None:
-        good &= entries["snr_db"] == np.array(snr_db.values, np.float32)[rounds % len(snr_db.values)]
+        good &= entries["snr_db"] == np.array(snr_db.values, np.float32)[cycles % len(snr_db.values)]
     return good
 
 

@@ -5,14 +5,14 @@ from matplotlib.figure import Figure
 
 from crml.dataset.entries import Entries
 
-_MOST_SNRS = 6
+_MAX_SNRS = 6
 
 
 def plot_radar(figure: Figure, entries: Entries) -> str:
     names, labels, snr_db = (*entries.classes["label"], "noise only"), entries["label"], entries["snr_db"]
     present, counts = np.unique(labels, return_counts=True)
     levels = np.unique(snr_db)[::-1]
-    shown = levels[np.linspace(0, len(levels) - 1, min(_MOST_SNRS, len(levels))).round().astype(int)]
+    shown = levels[np.linspace(0, len(levels) - 1, min(_MAX_SNRS, len(levels))).round().astype(int)]
     figure.set_size_inches(max(4, 0.5 + len(present)), 1 + len(shown))
     figure.supxlabel("Time runs to the right, and frequency up", size=10)
     grid = figure.subplots(len(shown), len(present), squeeze=False, subplot_kw={"xticks": [], "yticks": []})

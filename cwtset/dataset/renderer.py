@@ -27,7 +27,7 @@ def _columns(recipe: Recipe, image_shape: tuple[int, int]) -> tuple[Column, ...]
         Column("image", "image", "Time runs to the right and frequency up. The largest pixel is 255.", image_shape),
         Column("label", "int64", "The class, or -1 for noise only.", classes=recipe["classes"]),
         Column("snr_db", "float32", "The pulse's power, before any fading, over the noise in the whole band, in dB."),
-        *[iq] * recipe["keep_iq"],
+        *([iq] if recipe["keep_iq"] else []),
         Column("sample_rate_hz", "float64", "Complex samples a second."),
         Column("carrier_hz", "float64", "The pulse's centre frequency, in Hz."),
         Column("phase_turns", "float64", "The carrier's phase at the pulse's first sample, in turns."),
@@ -51,6 +51,14 @@ def _columns(recipe: Recipe, image_shape: tuple[int, int]) -> tuple[Column, ...]
 
 
 class RadarRenderer:
+    """A pulse has unit power, and `snr_db` is that over the noise in the whole band.
+
+    >>> import crml
+    >>> iq = crml.simulate("cwt12", entries=96, set={"snr_db": -3})["iq"]
+    >>> print(f"{np.square(iq).sum(axis=1).mean():.1f}")
+    3.0
+    """
+
     def __init__(self, recipe: Recipe) -> None:
         check_radar_recipe(recipe)
         full_band_channel(recipe)  # It checks the channel's keys.
@@ -62,6 +70,7 @@ class RadarRenderer:
         n_samples = recipe["n_samples"]
         pulses, labels = draw_radar(recipe, draws)
         labels |= {"sample_rate_hz": np.full(len(ids), recipe["sample_rate_hz"])}
+        noise_amplitudes = 10 ** (-labels["snr_db"] / 20) if recipe["noise"] else np.zeros(len(ids))
         step, parts = max(1, _CHUNK_SAMPLES // n_samples), []
         kept = empty_floats(len(ids) if recipe["keep_iq"] else min(step, len(ids)), 2, n_samples)
         for start in range(0, len(ids), step):
@@ -69,7 +78,7 @@ class RadarRenderer:
             iq = kept[rows] if recipe["keep_iq"] else kept[: len(ids[rows])]
             signals = render_pulses(pulses.take(rows), n_samples)
             fading = fade_rows(recipe, Draws(stream, ids[rows]), signals)
-            fill_noise(stream.key("noise"), ids[rows], 10 ** (-labels["snr_db"][rows] / 20) * recipe["noise"], iq)
+            fill_noise(stream.key("noise"), ids[rows], noise_amplitudes[rows], iq)
             iq += signals
             power_db = np.where(labels["label"][rows] == NO_LABEL, np.nan, 0)
             faded = (fading["channel"] > 0) & (power_db == 0)

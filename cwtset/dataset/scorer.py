@@ -13,7 +13,8 @@ from crml.scoring.truth import Truth
 
 def _names(truth: Truth) -> tuple[str, ...]:
     """The classes and, where the recipe has noise-only entries, "none", which their label of -1 then indexes."""
-    return (*truth.labels.classes["label"], *["none"] * (truth.recipe["empty_fraction"] > 0))
+    classes = truth.labels.classes["label"]
+    return (*classes, "none") if truth.recipe["empty_fraction"] > 0 else classes
 
 
 class RadarScorer:
