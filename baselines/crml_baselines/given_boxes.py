@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from crml.dsp.boxes import Boxes, true_boxes
 from crml.errors import CrmlError
 from crml.scoring.predictions import Predictions
-from crml_baselines.boxes import Boxes, true_boxes
-from crml_baselines.sources import Questions
+from crml_baselines.sources import PredictionInputs
 
 
-def _read_boxes(given: Any, questions: Questions) -> Boxes:
+def _read_boxes(given: Any, source: PredictionInputs) -> Boxes:
     """A box that has several rows counts once, with the sum of their scores: that undoes `predict`'s sharing."""
     read = Predictions(given, ("id", "center_hz", "bandwidth_hz"), ("score", "start_sample", "stop_sample"))
-    if questions.data_id is not None:
-        read.check_data_id(questions.name, questions.data_id)
+    if source.data_id is not None:
+        read.check_data_id(source.name, source.data_id)
     ids, centers_hz, widths_hz = map(read.numbers, ("id", "center_hz", "bandwidth_hz"))
-    rows, rate_hz = ids - questions.first_id, questions.sample_rate_hz
-    least_hz = rate_hz / (n_samples := questions.recipe["n_samples"])
+    rows, rate_hz = ids - source.first_id, source.sample_rate_hz
+    least_hz = rate_hz / (n_samples := source.recipe["n_samples"])
     read.require(
-        (rows >= 0) & (rows < questions.count) & (rows % 1 == 0),
-        lambda row: f"unknown id {ids[row]:.15g} for {questions.name}",
+        (rows >= 0) & (rows < source.count) & (rows % 1 == 0),
+        lambda row: f"unknown id {ids[row]:.15g} for {source.name}",
     )
     read.require(
         (widths_hz >= least_hz) & (widths_hz <= 2 * rate_hz) & (np.abs(centers_hz) <= rate_hz),
@@ -54,10 +54,10 @@ def _read_boxes(given: Any, questions: Questions) -> Boxes:
     return boxes.take(firsts)._replace(scores=np.add.reduceat(boxes.scores, firsts))
 
 
-def given_boxes(given: Any, questions: Questions) -> Callable[[int, int], Boxes]:
+def given_boxes(given: Any, source: PredictionInputs) -> Callable[[int, int], Boxes]:
     """Return a function from a range of entries to their boxes: the true ones, or those of a predictions file."""
     if not (isinstance(given, str) and given.lower() == "truth"):
-        return _read_boxes(given, questions).within
-    if (labels := questions.labels) is None:
-        raise CrmlError(f"there are no true boxes for {questions.name}; give a file of boxes, or leave out --boxes")
-    return lambda start, stop: true_boxes(labels(start, stop), questions.recipe["n_samples"])
+        return _read_boxes(given, source).within
+    if (labels := source.labels) is None:
+        raise CrmlError(f"there are no true boxes for {source.name}; give a file of boxes, or leave out --boxes")
+    return lambda start, stop: true_boxes(labels(start, stop), source.recipe["n_samples"])

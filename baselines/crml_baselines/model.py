@@ -32,7 +32,7 @@ class Stage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Descent(Stage):
+class GradientStage(Stage):
     """A network trained by gradient descent."""
 
     network: nn.Module
@@ -117,7 +117,7 @@ def check_length(name: str, n_samples: int, low: int, high: int) -> None:
 
 
 def class_figures(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
-    """Return what `Descent.measure` does, for a classifier."""
+    """Return what `GradientStage.measure` does, for a classifier."""
     loss = nn.functional.cross_entropy(logits.float(), labels)
     return {"loss": loss, "accuracy": (logits.argmax(1) == labels).float().mean()}
 

@@ -87,6 +87,10 @@ class Progress(msgspec.Struct, kw_only=True):
     checks: list[Check] = []
     finished: bool = False
 
+    def __post_init__(self) -> None:
+        if self.name == "judge":  # As crml 0.1.0 called the second stage of `sync` and `sync-wide`.
+            self.name = "classifier"
+
     @property
     def best(self) -> Check:
         return max(self.checks, key=lambda check: check.merit)

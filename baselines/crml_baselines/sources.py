@@ -21,7 +21,7 @@ from crml_baselines.model import Model
 
 
 @dataclass(frozen=True)
-class Questions:
+class PredictionInputs:
     """Entry k has the id `first_id + k`."""
 
     name: str
@@ -35,11 +35,11 @@ class Questions:
     classes_are_known: bool = True
 
 
-def track_questions(model_type: type[Model], track: str) -> Questions:
+def track_inputs(model_type: type[Model], track: str) -> PredictionInputs:
     preset = find_preset(track, what="track")
     source = Source(preset.recipe, 0, "test")
     model_type.check_recipe(preset.recipe)
-    return Questions(
+    return PredictionInputs(
         f"the track {preset.name}",
         preset.track_entries,
         preset.recipe,
@@ -50,7 +50,7 @@ def track_questions(model_type: type[Model], track: str) -> Questions:
     )
 
 
-def folder_questions(model_type: type[Model], folder: str | os.PathLike[str], split: str) -> Questions:
+def folder_inputs(model_type: type[Model], folder: str | os.PathLike[str], split: str) -> PredictionInputs:
     path = Path(folder).expanduser()
     manifest, entries = finished_manifest(path), StoredEntries(path, split)
     is_blind = manifest.seed is None
@@ -59,7 +59,7 @@ def folder_questions(model_type: type[Model], folder: str | os.PathLike[str], sp
     if model_type.input_column not in entries:
         raise CrmlError(f"{model_type.name} reads the column {model_type.input_column!r}, which {path} lacks")
     inputs, labels = entries[model_type.input_column], entries.labels()
-    return Questions(
+    return PredictionInputs(
         f"the split {entries.split!r} of {path}",
         len(entries),
         recipe,
@@ -91,7 +91,7 @@ def _as_images(array: Any) -> NDArray:
     return array.astype(np.float32)
 
 
-def array_questions(model_type: type[Model], given: Any, recipe: Recipe | None, sample_rate_hz: Any) -> Questions:
+def array_inputs(model_type: type[Model], given: Any, recipe: Recipe | None, sample_rate_hz: Any) -> PredictionInputs:
     """`recipe` stands in for whatever the arrays do not show. Without one, the model picks a preset by their length."""
     reads_images = model_type.input_column == "image"
     wanted = "images of shape (entries, rows, columns)"
@@ -121,7 +121,7 @@ def array_questions(model_type: type[Model], given: Any, recipe: Recipe | None, 
             f"not at {sample_rate_hz!r}; resample them, or train on your own recipe"
         )
     convert = _as_images if reads_images else _as_iq
-    return Questions(
+    return PredictionInputs(
         "these arrays",
         len(batch),
         _with_shape(recipe, shape, model_type),

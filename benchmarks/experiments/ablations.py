@@ -17,25 +17,25 @@ from crml_baselines.training.feed import fresh_feed
 from crml_baselines.training.run import train_on
 from crml_baselines.weight_files import read_tensors
 
-JUDGE_ENTRIES, PULSE_ENTRIES, SCENES, PULSES = 20_000, 150_000, 3000, 6000
+CLASSIFIER_ENTRIES, PULSE_ENTRIES, SCENES, PULSES = 20_000, 150_000, 3000, 6000
 
 
-class _JudgeOnly(Sync):
+class _ClassifierOnly(Sync):
     def stages(self):
         return super().stages()[1:]
 
 
-class _NoEqualiser(_JudgeOnly):
+class _NoEqualiser(_ClassifierOnly):
     receiver = Receiver(equalise=False)
 
 
-class _NoFit(_JudgeOnly):
+class _NoFit(_ClassifierOnly):
     receiver = Receiver(rounds=0)
 
 
-class _DetectorsBoxes(_JudgeOnly):
+class _DetectorsBoxes(_ClassifierOnly):
     def examine(self, iq, given):
-        return super().examine(iq, self.evidence(iq)[0])
+        return super().examine(iq, self.propose(self.analyse(iq)))
 
 
 def _without(*parts: str) -> type[Pulse]:
@@ -49,10 +49,10 @@ def _without(*parts: str) -> type[Pulse]:
 
 
 SYNC = {
-    "whole": _JudgeOnly,
+    "whole": _ClassifierOnly,
     "no equaliser": _NoEqualiser,
     "no EM: the first guesses of gain and carrier only": _NoFit,
-    "the detector's boxes and scores, not the judge's": _DetectorsBoxes,
+    "the detector's boxes and scores, not the classifier's": _DetectorsBoxes,
 }
 PULSE = {
     "whole": Pulse,
@@ -82,7 +82,7 @@ def _trained(model_type: type[Model], entries: int, init: Path | None = None) ->
 @remembered
 def sync_figures(variant: str, weights_sha256: str) -> list[float]:
     """Detection and joint mAP at low SNR; then on crml23 with a roll-off of 0.2, and one class for each box."""
-    model = _trained(SYNC[variant], JUDGE_ENTRIES, BASELINES["sync"].shipped)
+    model = _trained(SYNC[variant], CLASSIFIER_ENTRIES, BASELINES["sync"].shipped)
     faint, narrow = (
         crml.simulate(preset, entries=SCENES, split="validation", seed=2, set=keys)
         for preset, keys in (("crml23-low-snr", {}), ("crml23", {"rolloff": 0.2}))

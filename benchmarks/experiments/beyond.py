@@ -19,7 +19,7 @@ from benchmarks.experiments.pages import (
     track_report,
     write_page,
 )
-from crml_baselines.boxes import Boxes, nearest, true_boxes
+from crml.dsp.boxes import Boxes, nearest, true_boxes
 
 ENTRIES = 2000
 CONTINUOUS = {"samples_per_symbol": {"min": 8, "max": 20}}
@@ -71,9 +71,9 @@ most 45 dB, and signals above that are left out of its figure.
 
 ### What each part is worth
 
-The shipped detector is kept, and the judge is tuned again on {judge_entries:,} entries. The scores are on {scenes:,}
-validation entries of `crml23-low-snr`, or for the last column of `crml23`. Once the judge has the symbol instants and
-the carrier lines, EM and the equaliser add little.
+The shipped detector is kept, and the classifier is tuned again on {classifier_entries:,} entries. The scores
+are on {scenes:,} validation entries of `crml23-low-snr`, or for the last column of `crml23`. Once the classifier
+has the symbol instants and the carrier lines, EM and the equaliser add little.
 
 {sync_parts}
 
@@ -199,7 +199,7 @@ def main() -> None:
         conditions=conditions(),
         false_alarms=len(np.unique(noise["id"][noise["score"] > 0.5])),
         measures=measures(),
-        judge_entries=ablations.JUDGE_ENTRIES,
+        classifier_entries=ablations.CLASSIFIER_ENTRIES,
         scenes=ablations.SCENES,
         sync_parts=table(
             ["mAP", "detection, low SNR", "joint, low SNR", "joint, roll-off 0.2, one class"],

@@ -18,7 +18,7 @@ from crml.scoring.truth import Truth
 from crml.system.pictures import check_picture
 from crml_baselines.model import Model
 from crml_baselines.prediction import answer
-from crml_baselines.sources import array_questions
+from crml_baselines.sources import array_inputs
 
 FOLDER = Path("docs/experiments")
 remembered = joblib.Memory(DATA / "experiments", verbose=0).cache  # Delete that folder after changing a model's code.
@@ -32,7 +32,7 @@ def likeliest(rows: Mapping[str, Any]) -> np.ndarray:
 def ask(model: Model, entries: crml.Entries) -> dict[str, Any]:
     """Return the predictions of a model that is not in the catalog."""
     recipe = find_preset(model.widest_preset).recipe
-    return answer(model, array_questions(type(model), entries["iq"], recipe, recipe["sample_rate_hz"]))
+    return answer(model, array_inputs(type(model), entries["iq"], recipe, recipe["sample_rate_hz"]))
 
 
 def score_entries(rows: Mapping[str, Any], scenes: crml.Entries) -> dict[str, Any]:

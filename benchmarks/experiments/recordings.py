@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import crml
 from benchmarks.speed.timing import replace_tables, row, table
-from crml_baselines.boxes import overlap
+from crml.dsp.boxes import Extent, iou
 
 RATE_HZ = 1e6
 _COMMON = ["OOK", "BPSK", "QPSK", "8PSK", "16QAM", "2FSK", "2GFSK", "2GMSK", "4FSK", "FM"]
@@ -71,11 +71,12 @@ def tally(keys: dict[str, Any], recordings: int, weights: str | None) -> dict[st
         true_spans = np.column_stack([truth["start_sample"], truth["stop_sample"]]) / RATE_HZ
         left, false = set(range(len(true_spans))), 0
         for signal in crml.detect(samples, sample_rate_hz=RATE_HZ, weights=weights):
-            least_hz = np.where(truth["family"] == "tone", 2e3, 0)
-            widths = (np.maximum(width, least_hz) for width in (signal["bandwidth_hz"], truth["bandwidth_hz"]))
-            spans = np.array([signal["start_s"], signal["stop_s"]]), true_spans
-            ious = overlap(signal["center_hz"], next(widths), truth["center_hz"], next(widths), spans)
-            false += not ious.any()
+            min_hz = np.where(truth["family"] == "tone", 2e3, 0)
+            width, true_widths = (np.maximum(each["bandwidth_hz"], min_hz) for each in (signal, truth))
+            found = Extent.around(signal["center_hz"], width, (signal["start_s"], signal["stop_s"]))
+            ious = iou(found, Extent.around(truth["center_hz"], true_widths, true_spans))
+            if not ious.any():
+                false += 1
             if ious.max(initial=0) >= 0.5 and (k := int(ious.argmax())) in left:
                 left.remove(k)
                 results["family"].append(signal["family"] == truth["family"][k])

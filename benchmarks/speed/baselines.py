@@ -39,7 +39,7 @@ def commands(scratch: Path) -> None:
 def training(scratch: Path) -> None:
     table("`crml train` on fresh entries, all cores", "examples/s", "generating's share of a step")
     for name in ("jdm", "lenet", "sync", "sync-wide", "pulse", "energy-tree"):
-        init = {"init": name} if "sync" in name else {}  # An untrained detector would swamp the judge with boxes.
+        init = {"init": name} if "sync" in name else {}  # An untrained detector would swamp the classifier with boxes.
         run = crml.train(name, out=scratch / name, minutes=TRAINING_MINUTES, progress=False, **init)
         for stage in run.provenance.stages:
             row(

@@ -119,7 +119,8 @@ def _entry_length(recordings: Mapping[str, Recording], given: int | None) -> int
 def _prepared(recording: Recording, start: int, stop: int, flat: bool) -> NDArray[np.complex64]:
     import scipy.fft
 
-    from crml.recordings.floor import analytic, flatten
+    from crml.dsp.samples import analytic
+    from crml.recordings.floor import flatten
 
     samples = recording.read(start, stop)
     if not flat:

@@ -10,6 +10,8 @@ import yaml
 from numpy.typing import NDArray
 
 from crml.dataset.entries import Entries
+from crml.dsp.boxes import true_boxes
+from crml.dsp.samples import as_complex
 from crml.dsp.spectrum import spectrogram
 from crml.errors import CrmlError, whole_number
 from crml.exchange.target import Job, Writer
@@ -35,9 +37,7 @@ def _size(job: Job) -> int:
 
 def _images(iq: NDArray[np.float32], size: int) -> NDArray[np.uint8]:
     """Black is 6 dB under an image's lower quartile, and white is its largest value."""
-    samples = np.empty((len(iq), iq.shape[2]), np.complex64)
-    samples.real, samples.imag = iq[:, 0], iq[:, 1]
-    level_db = 10 * np.log10(spectrogram(samples, size, size)[:, ::-1] + 1e-30)
+    level_db = 10 * np.log10(spectrogram(as_complex(iq), size, size)[:, ::-1] + 1e-30)
     top, low = level_db.max(axis=(1, 2)), np.quantile(level_db[:, ::2, ::7], 0.25, axis=(1, 2)).astype(np.float32)
     bottom = np.maximum(low - 6, top - _RANGE_DB[1])
     level_db -= bottom[:, None, None]
@@ -47,17 +47,9 @@ def _images(iq: NDArray[np.float32], size: int) -> NDArray[np.uint8]:
 
 def _boxes(entries: Entries, size: int) -> NDArray[np.float64]:
     """Return each box's left, top, width and height, as shares of the image. A thin box is widened."""
-    signals, rate_hz, n_samples = (
-        entries.signals,
-        entries["sample_rate_hz"][entries.signal_rows],
-        entries["iq"].shape[2],
-    )
-    middles = np.column_stack(
-        [(signals["start_sample"] + signals["stop_sample"]) / 2 / n_samples, 0.5 - signals["center_hz"] / rate_hz]
-    )
-    sizes = np.column_stack(
-        [(signals["stop_sample"] - signals["start_sample"]) / n_samples, signals["bandwidth_hz"] / rate_hz]
-    )
+    extent = true_boxes(entries).extent
+    middles = np.column_stack([extent.start + extent.duration / 2, 0.5 - extent.center])
+    sizes = np.column_stack([extent.duration, extent.width])
     low, high = (np.clip(middles + side * sizes / 2, 0, 1) for side in (-1, 1))
     min_side = np.maximum((high - low).max(axis=1, keepdims=True) / _MAX_ASPECT_RATIO, _MIN_SIDE_PIXELS / size)
     sizes = np.maximum(high - low, min_side)

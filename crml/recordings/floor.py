@@ -13,8 +13,10 @@ import scipy.fft
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from crml.dsp.bands import cut_band
+from crml.dsp.samples import analytic, white_noise
 from crml.dsp.spectrum import frame_spectra
-from crml.recordings.bands import cut_band, is_modulated, kurtosis
+from crml.dsp.statistics import is_modulated, kurtosis
 from crml.recordings.levelling import changing_gain, padding, passband, silence_clicks
 
 _LOOKS = 12  # Frames in a cell. They overlap by two thirds, under a narrow window.
@@ -30,10 +32,6 @@ class Flattened(NamedTuple):
     samples: NDArray[np.complex64]  # Their noise has a power of 1.
     spectrum: NDArray[np.complex64]  # Their orthonormal FFT.
     is_heard: NDArray[np.bool_]  # Across the band, from its lowest frequency: where the receiver lets signals in.
-
-
-def white_noise(count: int, seed: int) -> NDArray[np.complex64]:
-    return np.random.default_rng(seed).standard_normal(2 * count, np.float32).view(np.complex64) * np.float32(0.5**0.5)
 
 
 def _mean_where(cells: NDArray[np.float32], chosen: NDArray[np.bool_], otherwise: NDArray) -> NDArray[np.float64]:
@@ -122,14 +120,6 @@ def _noise_floor(survey: _Survey, is_real: bool) -> NDArray[np.float64]:
     first, least = len(survey.levels) // 2 * is_real, _LEAST_FLOOR * survey.cells.mean() / 10 + 1e-30
     floor_db = _without_steady_signals(survey, 10 * np.log10(np.maximum(survey.levels[first:], least)))
     return np.r_[np.zeros(first), 10 ** (ndimage.median_filter(floor_db, 7, mode="mirror") / 10)]
-
-
-def analytic(samples: NDArray[np.floating]) -> NDArray[np.complex64]:
-    """Return a real signal with its negative frequencies taken away. Its real part is the signal."""
-    size = scipy.fft.next_fast_len(len(samples))
-    half = scipy.fft.rfft(samples.astype(np.float32), size)
-    half[1 : (size + 1) // 2] *= 2
-    return scipy.fft.ifft(half, size)[: len(samples)]
 
 
 def _centred(samples: NDArray) -> NDArray[np.complex64]:

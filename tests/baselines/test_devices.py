@@ -14,7 +14,7 @@ import crml
 from crml_baselines.devices import choose_device, half_type
 from crml_baselines.provenance import Progress
 from crml_baselines.shipped import FOLDER
-from crml_baselines.training.descent import DescentRun
+from crml_baselines.training.descent import GradientRun
 from crml_baselines.weight_files import load_model
 
 
@@ -47,7 +47,7 @@ def test_a_step_stays_on_its_device_and_needs_no_float64(weights, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
     for stage, batch in zip(model.to(device).train().stages(), batches, strict=True):
         plain = dataclasses.replace(stage, optimizer=functools.partial(torch.optim.SGD, lr=1e-3))
-        run = DescentRun(plain, Progress(name=stage.name, full_entries=1), device, {})
+        run = GradientRun(plain, Progress(name=stage.name, full_entries=1), device, {})
         with ResultTypes() as types:
             run._step([tensor.to(device) for tensor in batch], 0.1)
         assert all(parameter.grad is not None for parameter in stage.network.parameters())

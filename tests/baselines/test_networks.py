@@ -2,17 +2,14 @@
 
 import numpy as np
 import pytest
-import scipy.signal
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch.nn.functional import conv2d
 
 import crml
-from crml_baselines.baseband import spectrum, to_baseband, unit_samples
-from crml_baselines.boxes import Boxes, suppress, true_boxes
+from crml.dsp.boxes import true_boxes
+from crml.dsp.samples import unit_samples
 from crml_baselines.conventional import classifiers
 from crml_baselines.conventional.features import features
 from crml_baselines.jdm import classifier, detector
@@ -61,42 +58,6 @@ def test_perfect_outputs_decode_to_the_true_boxes(n_samples):
     found = detector.decode(outputs, n_samples, torch.from_numpy(anchors))
     found = found.take(np.lexsort((found.centers, found.rows)))
     np.testing.assert_allclose(found[:3], truth[:3], atol=1e-6)
-
-
-@given(st.integers(0, 10**6))
-def test_suppression_equals_the_textbook_loop(seed):
-    centers, widths, scores = (
-        np.random.default_rng(seed).uniform([0, 0.05, 0], [1, 0.3, 1], (3, 20, 3)).transpose(2, 0, 1)
-    )
-    expected = []
-    for row in range(3):
-        kept = []
-        for k in np.argsort(-scores[row]):
-            low, high = centers[row, k] + widths[row, k] * np.array([-0.5, 0.5])
-            overlaps = [(min(high, b) - max(low, a)) / (max(high, b) - min(low, a)) for a, b in kept]
-            if scores[row, k] >= 0.3 and max(overlaps, default=0) <= 0.2:
-                kept.append((low, high))
-                expected.append((row, scores[row, k]))
-    found = suppress(centers, widths, scores, least_score=0.3, most_overlap=0.2)
-    assert list(zip(found.rows, found.scores, strict=True)) == expected
-
-
-@pytest.mark.parametrize("n_samples", [200, 201])
-def test_the_spectrum_is_the_windowed_fourier_sum(n_samples):
-    samples, times = (
-        np.random.default_rng(0).standard_normal((2, 2 * n_samples), np.float32).view(np.complex64),
-        np.arange(n_samples),
-    )
-    window = scipy.signal.windows.tukey(2 * n_samples + 1, 0.2)[1::2]
-    expected = (samples * window) @ np.exp(-2j * np.pi * np.outer(times, times / n_samples - 0.5))
-    np.testing.assert_allclose(spectrum(samples, 0.2), expected, atol=1e-3)
-
-
-def test_a_proposal_holds_its_own_signal_at_baseband_and_not_its_neighbours():
-    times = np.arange(1200)
-    samples = np.exp(2j * np.pi * 0.21 * times) + 10 * np.exp(2j * np.pi * 0.3 * times)
-    alone = to_baseband(samples[None].astype(np.complex64), Boxes(np.array([0]), *np.array([[0.2], [0.1], [1]])))
-    np.testing.assert_allclose(alone[0, 150:-150], np.exp(2j * np.pi * 0.01 * times[150:-150]), atol=0.05)
 
 
 def test_cumulants_match_swami_and_sadlers_table():

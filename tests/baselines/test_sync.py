@@ -9,11 +9,12 @@ import crml
 from benchmarks.experiments.authors_way import authors_scenes
 from benchmarks.experiments.pages import score_entries
 from crml.compute.lanes import WIDTH
+from crml.dsp.boxes import true_boxes
+from crml.dsp.samples import unit_samples
+from crml.dsp.symbol_clock import USUAL_EXCESS
 from crml.waveforms.constellations import CONSTELLATIONS
-from crml_baselines.baseband import unit_samples
-from crml_baselines.boxes import true_boxes
 from crml_baselines.sync import carrier, detector, likelihood, receiver, timing
-from crml_baselines.sync.judge import Judge
+from crml_baselines.sync.head import ClassifierHead
 
 GUESSED = [name for name, _, tries in carrier.TRIED for _ in range(tries)]
 
@@ -26,7 +27,8 @@ def symbols_of(values, noise):
 
 def fit(values, noise, **options):
     still = carrier.Guesses(*np.zeros((3, 1, len(GUESSED)), np.float32))
-    return likelihood.fit_constellations(symbols_of(values, noise), np.float32([[1, 0, 0]]), still, **options)[0]
+    fits = likelihood.fit_constellations(symbols_of(values, noise), np.float32([[1, 0, 0]]), still, **options)
+    return fits._make(field[0] for field in fits)
 
 
 def noisy(name, count, noise):
@@ -36,7 +38,7 @@ def noisy(name, count, noise):
 
 def test_the_likelihood_is_that_of_a_gaussian_mixture():
     received = sum(noisy("16QAM", 101, 0.05))
-    for name, (found, noise, gain, *_) in zip(GUESSED, fit(received, 0.05, rounds=0), strict=True):
+    for name, found, noise, (gain, *_), _ in zip(GUESSED, *fit(received, 0.05, rounds=0), strict=True):
         exponents = -(np.abs(received[1:-1, None] - gain * CONSTELLATIONS[name]) ** 2) / noise
         densities = np.exp(scipy.special.logsumexp(exponents, axis=1)) / (noise * exponents.shape[1])
         assert found == pytest.approx(np.log(densities + 1e-3).sum(), abs=0.3)
@@ -48,11 +50,11 @@ def test_em_finds_the_gain_the_noise_and_the_interference(name):
     times = np.linspace(-1, 1, 240)
     received = np.convolve(sent, [0.08, 1, 0.08], "same") * (1 + (0.1 + 0.15j) * times) + noise
     found = fit(received, 0.004)
-    assert GUESSED[found[:, 0].argmax()] == name
-    best = found[GUESSED.index(name)]
-    assert best[1] == pytest.approx(0.004, rel=0.3)
-    np.testing.assert_allclose(best[[2, 4, 5, 8]], [0.99, 0.1, 0.15, 0.08], atol=0.02)
-    assert fit(received, 0.004, equalise=False)[GUESSED.index(name), 1] > 0.012
+    assert GUESSED[found.likelihoods.argmax()] == name
+    best = GUESSED.index(name)
+    assert found.noises[best] == pytest.approx(0.004, rel=0.3)
+    np.testing.assert_allclose([*found.gains[best, [0, 2, 3]], found.taps[best, 0]], [0.99, 0.1, 0.15, 0.08], atol=0.02)
+    assert fit(received, 0.004, equalise=False).noises[best] > 0.012
 
 
 def test_the_receiver_finds_rates_and_carriers_from_boxes_that_are_off():
@@ -60,14 +62,14 @@ def test_the_receiver_finds_rates_and_carriers_from_boxes_that_are_off():
     entries = crml.simulate("crml23-awgn", entries=60, set=keys)
     truth, samples = true_boxes(entries), unit_samples(entries["iq"])
     boxes = truth._replace(centers=truth.centers + 0.015 * truth.widths, widths=1.03 * truth.widths)
-    certainty = tuple(np.full(len(boxes.rows), value, np.float32) for value in (3, 0.015, 0.03))
-    evidence = receiver.Receiver()(samples, detector.Spectra.of(samples), boxes, certainty)
-    assert evidence.shape[1] == receiver.EVIDENCE
-    rates_hz = np.exp(evidence[:, receiver.RATE]) * boxes.widths / timing.USUAL_EXCESS * 150e3
+    certainty = detector.Certainty._make(np.full(len(boxes.rows), value, np.float32) for value in (3, 0.015, 0.03))
+    features = receiver.Receiver()(samples, detector.Spectra.of(samples), boxes, certainty)
+    assert features.shape[1] == receiver.N_FEATURES
+    rates_hz = np.exp(features[:, receiver.RATE]) * boxes.widths / USUAL_EXCESS * 150e3
     assert np.percentile(np.abs(rates_hz / entries.signals["symbol_rate_hz"] - 1), 98) < 0.003
-    carriers = evidence[np.arange(len(evidence)), entries.signals["modulation"]] * boxes.widths + boxes.centers
+    carriers = features[np.arange(len(features)), entries.signals["modulation"]] * boxes.widths + boxes.centers
     assert np.percentile(np.abs(carriers - truth.centers) * 1200, 95) < 0.1  # In bins.
-    assert np.median(10 * evidence[:, receiver.SNR] - entries.signals["inband_snr_db"]) == pytest.approx(0, abs=1)
+    assert np.median(10 * features[:, receiver.SNR] - entries.signals["inband_snr_db"]) == pytest.approx(0, abs=1)
 
 
 def test_perfect_outputs_decode_to_the_true_boxes():
@@ -78,7 +80,7 @@ def test_perfect_outputs_decode_to_the_true_boxes():
 
 
 @pytest.mark.parametrize(
-    ("network", "shape"), [(detector.Detector(), (2, 3, 1200)), (Judge(5), (2, receiver.EVIDENCE))]
+    ("network", "shape"), [(detector.Detector(), (2, 3, 1200)), (ClassifierHead(5), (2, receiver.N_FEATURES))]
 )
 def test_the_networks_export_with_real_tensors_only(network, shape):
     inputs = torch.randn(shape)

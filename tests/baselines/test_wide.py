@@ -4,13 +4,8 @@ import scipy.fft
 import torch
 
 import crml
-from crml_baselines.boxes import overlap, true_boxes
+from crml.dsp.boxes import true_boxes
 from crml_baselines.wide import detector, zoom
-
-
-def test_overlap_in_two_dimensions():
-    spans = np.array([0, 0.5]), np.array([0.25, 1])
-    assert overlap(0.0, 2.0, 1.0, 2.0, spans) == pytest.approx(0.25 / (1 + 1.5 - 0.25))
 
 
 def test_perfect_outputs_decode_to_the_true_boxes():

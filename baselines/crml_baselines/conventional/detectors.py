@@ -9,12 +9,14 @@ import scipy.fft
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from crml_baselines.baseband import relative_power, spectrum
-from crml_baselines.boxes import Boxes, nearest, suppress
+from crml.dsp.bands import box_filter
+from crml.dsp.boxes import Boxes, nearest, suppress
+from crml.dsp.levels import mean_between, noise_floor, running_totals
+from crml.dsp.spectrum import relative_power, tapered_fft
 
-_FLOOR = (
-    1e-3  # Of the mean power. A correlation has no scale, and without noise it would match a signal's faint skirts.
-)
+# Of the mean power. A correlation has no scale, and without noise it would match a signal's faint skirts.
+_FLOOR = 1e-3
+_FLOOR_QUANTILE = 0.15
 
 
 class Detector(NamedTuple):
@@ -24,7 +26,7 @@ class Detector(NamedTuple):
 
 
 def periodogram(samples: NDArray[np.complex64]) -> NDArray[np.float32]:
-    return relative_power(spectrum(samples, tapered=0.2))
+    return relative_power(tapered_fft(samples, tapered=0.2))
 
 
 def _smooth(power: NDArray[np.float32], bins: float) -> NDArray[np.float32]:
@@ -40,15 +42,15 @@ def by_energy(power: NDArray[np.float32], widths: NDArray[np.float64], settings:
     n_bins = power.shape[1]
     usual = np.median(widths) * n_bins
     smooth, broad = _smooth(power, smoothing * usual), _smooth(power, usual / 5)
-    floors = np.quantile(broad[:, :: max(1, int(usual / 20))], 0.15, axis=1, keepdims=True)
+    patches = broad[:, :: max(1, int(usual / 20))]
+    floors = noise_floor(patches, _FLOOR_QUANTILE * (patches.shape[1] - 1))
     levels = ndimage.maximum_filter1d(broad, max(1, round(0.6 * usual)), mode="wrap")
     above = (smooth > np.maximum(over_floor * floors, under_level * levels)).view(np.int8)
     gap = 2 * round(0.04 * usual) + 1  # A periodogram's own dips must not split a signal.
     above = ndimage.minimum_filter1d(ndimage.maximum_filter1d(above, gap), gap)
     rows, edges = np.nonzero(np.diff(above, prepend=np.int8(0), append=np.int8(0)))
     rows, starts, stops = rows[::2], edges[::2], edges[1::2]
-    totals = np.pad(np.cumsum(power, axis=1, dtype=np.float64), ((0, 0), (1, 0)))
-    means = (totals[rows, stops] - totals[rows, starts]) / (stops - starts)
+    means = mean_between(running_totals(power), edges.reshape(-1, 2), rows=rows)[:, 0]
     spans = (stops - starts) / n_bins
     scores = (
         means
@@ -60,7 +62,7 @@ def by_energy(power: NDArray[np.float32], widths: NDArray[np.float64], settings:
 
 def by_matching(power: NDArray[np.float32], widths: NDArray[np.float64], settings: NDArray[np.float64]) -> Boxes:
     """A box wherever the compressed periodogram correlates with a raised cosine of one of the typical widths."""
-    exponent, reach, least_score = settings
+    exponent, reach, min_score = settings
     n_bins, widths = power.shape[1], np.unique(widths)
     compressed = (power + _FLOOR) ** np.float32(exponent)
     transform, distances = scipy.fft.rfft(compressed), np.abs(scipy.fft.fftfreq(n_bins))
@@ -68,8 +70,8 @@ def by_matching(power: NDArray[np.float32], widths: NDArray[np.float64], setting
     for width in widths:
         half = min(round(reach * width * n_bins), (n_bins - 1) // 2)
         inside = distances * n_bins < half + 0.5
-        shape = (np.cos(np.pi / 2 * np.clip((distances / width - 0.27) / 0.29, 0, 1)) ** 2 + _FLOOR) ** exponent
-        template = inside * (shape - shape[inside].mean())
+        shape = (box_filter(distances / width) ** 2 + _FLOOR) ** exponent
+        template = np.where(inside, shape - shape[inside].mean(), 0)
         kernel = scipy.fft.rfft(template / (np.linalg.norm(template) + 1e-30)).astype(np.complex64)
         variance = _smooth(compressed**2, 2 * half) - _smooth(compressed, 2 * half) ** 2
         scores.append(
@@ -78,7 +80,7 @@ def by_matching(power: NDArray[np.float32], widths: NDArray[np.float64], setting
     stacked = np.stack(scores)
     centers = np.broadcast_to(np.arange(n_bins, dtype=np.float32) / n_bins - 0.5, power.shape)
     best_widths = widths.astype(np.float32)[stacked.argmax(axis=0)]
-    return suppress(centers, best_widths, stacked.max(axis=0), least_score=least_score, most_overlap=0.02)
+    return suppress(centers, best_widths, stacked.max(axis=0), min_score=min_score, max_iou=0.02)
 
 
 def _grid(*values: tuple[float, ...]) -> NDArray[np.float64]:

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from crml.dataset.entries import Entries, concatenate
+from crml.dsp.boxes import Boxes, nearest
+from crml.dsp.samples import unit_samples
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
-from crml_baselines.baseband import unit_samples
-from crml_baselines.boxes import Boxes, SceneModel, nearest, true_boxes, typical_widths
 from crml_baselines.conventional import classifiers, detectors
 from crml_baselines.conventional.features import features
 from crml_baselines.model import Fit, Stage, check_length, class_figures
+from crml_baselines.scene_model import SceneModel, training_boxes, typical_widths
 
 _ENERGY = """\
 The detector smooths the periodogram, and boxes each run of bins that is over the noise floor (the spectrum's 15th
@@ -86,12 +87,12 @@ class Conventional(SceneModel):
     def _fit_detector(self, blocks: Iterator[Entries], validation: Entries) -> dict[str, float]:
         entries = concatenate(list(blocks))
         power = detectors.periodogram(unit_samples(entries["iq"]))
-        self._keep(settings=detectors.tune(self.detector, power, self.arrays["widths"], true_boxes(entries)))
-        return {"F1": detectors.quality(self.detect(validation["iq"]), true_boxes(validation))}
+        self._keep(settings=detectors.tune(self.detector, power, self.arrays["widths"], training_boxes(entries)))
+        return {"F1": detectors.quality(self.detect(validation["iq"]), training_boxes(validation))}
 
     def _examples(self, entries: Entries) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         found = self.detect(entries["iq"])
-        which, overlaps = nearest(found, true_boxes(entries))
+        which, overlaps = nearest(found, training_boxes(entries))
         right = overlaps > 0.5
         return features(unit_samples(entries["iq"]), found.take(right)), entries.signals["modulation"][which[right]]
 
@@ -103,11 +104,11 @@ class Conventional(SceneModel):
             )
         held_out, held_out_labels = self._examples(validation)
 
-        def judged(arrays: classifiers.Arrays) -> tuple[dict[str, float], classifiers.Arrays]:
+        def with_figures(arrays: classifiers.Arrays) -> tuple[dict[str, float], classifiers.Arrays]:
             logits = torch.from_numpy(self.classifier.logits(arrays, held_out))
             return {k: float(v) for k, v in class_figures(logits, torch.from_numpy(held_out_labels)).items()}, arrays
 
-        candidates = map(judged, self.classifier.candidates(examples, labels, len(self.classes)))
+        candidates = map(with_figures, self.classifier.candidates(examples, labels, len(self.classes)))
         figures, arrays = max(candidates, key=lambda candidate: candidate[0]["accuracy"])
         self._keep(**arrays)
         return figures

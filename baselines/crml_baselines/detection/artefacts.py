@@ -4,7 +4,8 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from crml.recordings.bands import is_modulated, power_of
+from crml.dsp.samples import power_of
+from crml.dsp.statistics import is_modulated
 from crml_baselines.detection.block import Block
 from crml_baselines.detection.finds import Find
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from crml.recordings.bands import cut_band
+from crml.dsp.bands import cut_band
 from crml.recordings.floor import flatten
 
 MOST_ZOOM = 256

@@ -7,8 +7,8 @@ import scipy.fft
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from crml.recordings.bands import power_of, repetition
-from crml_baselines.baseband import phasors
+from crml.dsp.samples import phasors, power_of
+from crml.dsp.statistics import repetition
 
 OVERSAMPLING = 4  # Samples for each cycle of the band that is given. Rates are in cycles for each of those samples.
 UNCLOCKED = ("AM", "FM", "CSS", "tone", "radar")

@@ -7,8 +7,8 @@ import scipy.fft
 from numpy.typing import NDArray
 from scipy import special
 
+from crml.dsp.samples import power_of
 from crml.dsp.spectrum import frame_spectra
-from crml.recordings.bands import power_of
 from crml_baselines.detection.block import Block
 from crml_baselines.detection.finds import Find, joined
 

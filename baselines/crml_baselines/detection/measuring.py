@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from crml.recordings.bands import power_of
+from crml.dsp.samples import power_of
 from crml_baselines.detection import clock
 from crml_baselines.detection.artefacts import is_copy, is_noise
 from crml_baselines.detection.block import Block

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from crml.dsp.boxes import Extent
 from crml.dsp.spectrum import spectrogram
 from crml.recordings.recording import Recording
 from crml.scenes.plotting.spectrogram import NamedBox, draw_spectrogram
@@ -18,8 +19,9 @@ _ROWS, _COLUMNS = 512, 1400
 
 
 def _named_box(row: dict, tuning_hz: float) -> NamedBox:
-    name, place = row["modulation"], (row["start_s"], row["stop_s"], tuning_hz + row["center_hz"], row["bandwidth_hz"])
-    return NamedBox(*place, zlib.crc32(name.encode()), name, row["inband_snr_db"])
+    name, span = row["modulation"], (row["start_s"], row["stop_s"])
+    extent = Extent.around(tuning_hz + row["center_hz"], row["bandwidth_hz"], span)
+    return NamedBox(extent, zlib.crc32(name.encode()), name, row["inband_snr_db"])
 
 
 class Picture:

@@ -14,7 +14,6 @@ from crml.recordings.recording import Recording
 from crml.recordings.sigmf_reading import is_sigmf
 from crml.system.pictures import check_picture
 from crml.waveforms.catalog import family_by_name
-from crml_baselines.boxes import SceneModel
 from crml_baselines.detection.annotations import check_annotations
 from crml_baselines.detection.block import Block
 from crml_baselines.detection.finds import Find, joined
@@ -22,6 +21,7 @@ from crml_baselines.detection.measuring import measure
 from crml_baselines.detection.report import Signals, signal_row
 from crml_baselines.detection.scanning import Scanner
 from crml_baselines.devices import choose_device, in_batches
+from crml_baselines.scene_model import SceneModel
 from crml_baselines.shipped import named_weights
 from crml_baselines.weight_files import load_model, read_provenance
 

@@ -16,16 +16,16 @@ import scipy.fft
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from crml.recordings.bands import power_of
-from crml.recordings.floor import white_noise
+from crml.dsp.boxes import Boxes
+from crml.dsp.samples import power_of, white_noise
 from crml.waveforms.catalog import family_by_name
-from crml_baselines.boxes import Boxes, SceneModel
 from crml_baselines.detection import glimpses
 from crml_baselines.detection.artefacts import is_noise
 from crml_baselines.detection.block import MOST_ZOOM, Block
 from crml_baselines.detection.finds import Find, joined, without_repeats
 from crml_baselines.detection.tones import paired_tones
 from crml_baselines.model import probabilities
+from crml_baselines.scene_model import SceneModel
 from crml_baselines.wide.model import SyncWide
 
 _STEP = 16
@@ -71,7 +71,7 @@ def _continues(block: Block, kinship: NDArray[np.bool_], earlier: Find, later: F
 
 
 def _is_narrow(find: Find, limit: float) -> bool:
-    """Whether a closer look would tell more. The judge reads 256 cycles: a window at half the limit."""
+    """Whether a closer look would tell more. The classifier reads 256 cycles: a window at half the limit."""
     if find.score < glimpses.TRUSTED:
         return find.width <= limit
     return find.width <= limit / 2 and (find.length > 3 * find.window or find.width * find.window < 64)
@@ -169,8 +169,7 @@ class Scanner:
         boxes, logits, _ = (
             model.examine(iq, None, view.wanted) if isinstance(model, SyncWide) else model.examine(iq, None)
         )
-        spans = np.tile([0.0, 1], (len(logits), 1)) if boxes.spans is None else boxes.spans
-        times = np.minimum((np.take(numbers, boxes.rows)[:, None] + spans) * window, length)
+        times = np.minimum((np.take(numbers, boxes.rows)[:, None] + boxes.times) * window, length)
         facts = np.column_stack(
             [times, view.center + boxes.centers / view.zoom, boxes.widths / view.zoom, boxes.scores]
         )

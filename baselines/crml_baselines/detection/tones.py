@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from crml.recordings.bands import cut_band, power_of
+from crml.dsp.bands import cut_band
+from crml.dsp.samples import power_of
 from crml.waveforms.catalog import family_by_name
 from crml_baselines.detection.block import Block
 from crml_baselines.detection.finds import Find

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from crml_baselines.baseband import relative_power, spectrum
-from crml_baselines.boxes import Boxes, suppress
+from crml.dsp.boxes import Boxes, suppress
+from crml.dsp.spectrum import relative_power, tapered_fft
 from crml_baselines.devices import full_precision
 
 WIDTHS = (16, 32, 64, 128, 256)
@@ -18,7 +18,7 @@ _WIDTH_WEIGHT = 20
 
 def detector_input(samples: NDArray[np.complex64]) -> Tensor:
     """Return the FFT's log amplitude and phase, of shape (entries, 2, bins)."""
-    bins = spectrum(samples, tapered=0.2)
+    bins = tapered_fft(samples, tapered=0.2)
     return torch.from_numpy(np.stack([np.log(relative_power(bins) + 1e-4) / 2 + 1, np.angle(bins) / np.pi], axis=1))
 
 
@@ -83,4 +83,4 @@ def decode(outputs: Tensor, n_bins: int, anchors: Tensor) -> Boxes:
     confidence, center, width = outputs.unbind(3)
     places = torch.arange(outputs.shape[1], device=outputs.device)[:, None] + 2 * center.sigmoid() - 0.5
     candidates = places * STRIDE / n_bins - 0.5, anchors * width.clamp(-5, 5).exp(), confidence.sigmoid()
-    return suppress(*(tensor.flatten(1).cpu().numpy() for tensor in candidates), least_score=0.05, most_overlap=0.2)
+    return suppress(*(tensor.flatten(1).cpu().numpy() for tensor in candidates), min_score=0.05, max_iou=0.2)

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from crml.dataset.entries import Entries
+from crml.dsp.bands import to_baseband
+from crml.dsp.boxes import Boxes, true_boxes
+from crml.dsp.samples import unit_samples
 from crml.recipes.recipe import Recipe
-from crml_baselines.baseband import to_baseband, unit_samples
-from crml_baselines.boxes import Boxes, SceneModel, true_boxes, typical_widths
 from crml_baselines.jdm.classifier import DROPOUT, Classifier
 from crml_baselines.jdm.detector import ANCHORS, Detector, decode, detector_input, detector_loss, encode
-from crml_baselines.model import Descent, Stage, check_length, class_figures
+from crml_baselines.model import GradientStage, Stage, check_length, class_figures
+from crml_baselines.scene_model import SceneModel, typical_widths
 
 _NOTES = """\
 The detector takes the FFT through five blocks of three convolutions (16 to 256 channels, kernel 3, batch normalisation
@@ -69,6 +71,7 @@ class Jdm(SceneModel):
     def adapt(self, entries: Entries, recipe: Recipe) -> None:
         self.detector.anchors.copy_(torch.from_numpy(typical_widths(entries, ANCHORS)))
 
+    @torch.no_grad()
     def _in_batches(self, network: torch.nn.Module, inputs: Tensor, times: int = 1) -> Tensor:
         size = times * max(1, _CPU_BATCH_SAMPLES // inputs.shape[2]) if self.device.type == "cpu" else 64 * times
         return torch.cat([network(batch) for batch in inputs.to(self.device).split(size)])
@@ -95,7 +98,7 @@ class Jdm(SceneModel):
         return class_figures(self.classifier(batch[0], DROPOUT * max(0, 1 - used / _DROPOUT_ENDS)), batch[1])
 
     def stages(self) -> list[Stage]:
-        detector = Descent(
+        detector = GradientStage(
             name="detector",
             network=self.detector,
             epochs=30,
@@ -108,7 +111,7 @@ class Jdm(SceneModel):
             prepare=self._detector_examples,
             measure=lambda batch, _: {"loss": detector_loss(self.detector(batch[0]), batch[1])},
         )
-        classifier = Descent(
+        classifier = GradientStage(
             name="classifier",
             network=self.classifier,
             epochs=60,

@@ -13,7 +13,7 @@ from crml.dataset.entries import Entries
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
 from crml_baselines.lenet.blocks import DiverseBlock, PreConv
-from crml_baselines.model import Descent, EntryClassifier, Stage, class_figures
+from crml_baselines.model import EntryClassifier, GradientStage, Stage, class_figures
 
 _NOTES = """\
 PreConv (4 channels), a 5 x 5 convolution (16) and max pooling give 14 x 14. The Diverse Block's four branches of 8
@@ -87,7 +87,7 @@ class LeNet(EntryClassifier):
         return torch.from_numpy(images), torch.from_numpy(entries["label"][labelled])
 
     def stages(self) -> list[Stage]:
-        stage = Descent(
+        stage = GradientStage(
             name="classifier",
             network=self.network,
             epochs=1000,

@@ -12,7 +12,7 @@ from torch import Tensor
 from crml.dataset.entries import Entries
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
-from crml_baselines.model import Descent, EntryClassifier, Stage, class_figures
+from crml_baselines.model import EntryClassifier, GradientStage, Stage, class_figures
 from crml_baselines.pulse.network import PulseNetwork
 from crml_baselines.pulse.views import LENGTH, N_SAMPLES, band_samples, views
 
@@ -85,7 +85,7 @@ class Pulse(EntryClassifier):
         return self.views(entries["iq"])[labelled], torch.from_numpy(entries["label"])[labelled]
 
     def stages(self) -> list[Stage]:
-        stage = Descent(
+        stage = GradientStage(
             name="classifier",
             network=self.network,
             epochs=35,

@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from crml_baselines.baseband import unit_samples
+from crml.dsp.bands import fft_offsets, take_bins
+from crml.dsp.samples import unit_samples
 
 N_SAMPLES = 1024
 LENGTH = 192  # The FFT bins that are kept, and so the samples of a view.
@@ -20,8 +21,9 @@ _SAME_PEAK = 12  # In search bins.
 
 def band_samples(iq: NDArray[np.float32], first_bin: int) -> Tensor:
     """Return LENGTH bins from `first_bin` on as complex samples of unit power, with their middle at 0 Hz."""
-    bins = torch.fft.fft(torch.from_numpy(unit_samples(iq)))
-    band = torch.fft.ifft(bins[:, (first_bin + torch.arange(LENGTH).roll(LENGTH // 2)) % N_SAMPLES])
+    spectra = torch.fft.fft(torch.from_numpy(unit_samples(iq))).numpy()
+    bins = take_bins(spectra, first_bin + LENGTH // 2, fft_offsets(LENGTH), rows=np.arange(len(iq)))
+    band = torch.fft.ifft(torch.from_numpy(bins))
     return band / (band.abs().square().mean(1, keepdim=True).sqrt() + 1e-30)
 
 
@@ -52,6 +54,6 @@ def views(band: Tensor) -> Tensor:
         turned = level * torch.exp(-2j * torch.pi * (peaks[:, None] * torch.arange(LENGTH) % size) / size)
         planes.append(turned * lines[rows, peaks].sgn().conj()[:, None])
         constants.append(((peaks + size // 2) % size / size - 0.5) * 6)
-        power = power * ((bins - peaks[:, None] + 4 * _SAME_PEAK) % size > 8 * _SAME_PEAK)
+        power = power.where((bins - peaks[:, None] + 4 * _SAME_PEAK) % size > 8 * _SAME_PEAK, 0)
     parts = torch.view_as_real(torch.stack(planes, 1)).transpose(2, 3).flatten(1, 2)
     return torch.cat([parts, torch.stack(constants, 1)[:, :, None].expand(-1, -1, LENGTH)], 1)

@@ -8,7 +8,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from crml.compute.lanes import WIDTH
-from crml.recordings.bands import power_of
+from crml.dsp.samples import power_of
 from crml.waveforms.constellations import CONSTELLATIONS
 from crml_baselines.sync.timing import Symbols
 

@@ -7,8 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from crml_baselines.baseband import relative_power, spectrum
-from crml_baselines.boxes import Boxes, suppress
+from crml.dsp.boxes import Boxes, suppress
+from crml.dsp.levels import noise_floor
+from crml.dsp.spectrum import relative_power, tapered_fft
 from crml_baselines.devices import full_precision
 from crml_baselines.residual import Residual, convolution
 
@@ -16,6 +17,9 @@ STRIDE = 8
 _USUAL_BINS = 120  # Widths and offsets are learnt against this.
 _LEAST_FLOOR = 1e-5  # Of the mean power.
 _FLOOR_BINS = 16
+# The last axis of the outputs. The targets have its first three, and a nearness where the outputs have its logit.
+_NEARNESS, _OFFSET, _LOG_WIDTH, _LOG_ERRORS = 0, 1, 2, slice(3, 5)
+_BOX = slice(_OFFSET, _LOG_WIDTH + 1)
 
 
 class Spectra(NamedTuple):
@@ -27,13 +31,11 @@ class Spectra(NamedTuple):
 
     @classmethod
     def of(cls, samples: NDArray[np.complex64]) -> "Spectra":
-        power, clean = (relative_power(spectrum(samples, tapered)) for tapered in (0.1, 1))
+        power, clean = (relative_power(tapered_fft(samples, tapered)) for tapered in (0.1, 1))
         count = samples.shape[1] // _FLOOR_BINS
-        levels = clean[:, : count * _FLOOR_BINS].reshape(len(clean), count, _FLOOR_BINS) @ np.ones(
-            _FLOOR_BINS, np.float32
-        )
-        # About a third of the stretches that hold only noise lie under this one, which makes it a fifth too low.
-        floors = np.partition(levels, count // 7, axis=1)[:, count // 7, None] / (0.8 * _FLOOR_BINS)
+        sums = clean[:, : count * _FLOOR_BINS].reshape(len(clean), count, -1) @ np.ones(_FLOOR_BINS, np.float32)
+        # About a third of the stretches that hold only noise lie under this rank, which makes it a fifth too low.
+        floors = noise_floor(sums / _FLOOR_BINS, count // 7, bias=0.8)
         return cls(power, clean, floors + _LEAST_FLOOR)
 
     def network_input(self) -> Tensor:
@@ -88,36 +90,35 @@ def encode(boxes: Boxes, entries: int, n_bins: int) -> Tensor:
 
 def detector_loss(outputs: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy of the nearness, the box's error, and that error's Laplace likelihood under its stated size."""
-    nearness, log_errors = targets[..., 0], outputs[..., 3:].clamp(-6, 1)
-    misses = (outputs[..., 1:3] - targets[..., 1:]).abs()
+    nearness, log_errors = targets[..., _NEARNESS], outputs[..., _LOG_ERRORS].clamp(-6, 1)
+    misses = (outputs[..., _BOX] - targets[..., _BOX]).abs()
     # A plain likelihood would spend the network on strong signals, whose boxes are good enough already. So the box
     # learns from its absolute error, and the stated errors learn apart from it.
-    placing = (
-        20 * misses[..., 0] + 10 * misses[..., 1] + 0.2 * (misses.detach() * torch.exp(-log_errors) + log_errors).sum(2)
-    )
-    finding = nn.functional.binary_cross_entropy_with_logits(outputs[..., 0], nearness, reduction="sum")
+    center_misses, width_misses = misses.unbind(2)
+    surprises = (misses.detach() * torch.exp(-log_errors) + log_errors).sum(2)
+    placing = 20 * center_misses + 10 * width_misses + 0.2 * surprises
+    finding = nn.functional.binary_cross_entropy_with_logits(outputs[..., _NEARNESS], nearness, reduction="sum")
     return (finding + (nearness * placing).sum()) / nearness.sum().clamp(min=1)
 
 
 def decode(outputs: NDArray[np.float32], n_bins: int) -> Boxes:
     """Each box is the mean of its cell's and its two neighbours', weighted by their nearness."""
-    nearness = 1 / (1 + np.exp(-outputs[..., 0].clip(-30, 30)))
-    centers = (_cell_bins(outputs.shape[1]).astype(np.float32) + _USUAL_BINS * outputs[..., 1]) / n_bins - 0.5
-    weighted = np.pad(
-        nearness**2 * np.stack([np.ones_like(centers), centers, outputs[..., 2].clip(-4, 4)]), ((0, 0), (0, 0), (1, 1))
-    )
+    nearness = 1 / (1 + np.exp(-outputs[..., _NEARNESS].clip(-30, 30)))
+    centers = (_cell_bins(outputs.shape[1]).astype(np.float32) + _USUAL_BINS * outputs[..., _OFFSET]) / n_bins - 0.5
+    averaged = np.stack([np.ones_like(centers), centers, outputs[..., _LOG_WIDTH].clip(-4, 4)])
+    weighted = np.pad(nearness**2 * averaged, ((0, 0), (0, 0), (1, 1)))
     total, centers, log_widths = weighted[..., :-2] + weighted[..., 1:-1] + weighted[..., 2:]
     return suppress(
         centers / total,
         np.exp(log_widths / total) * _USUAL_BINS / n_bins,
         nearness,
-        least_score=0.07,
-        most_overlap=0.15,
+        min_score=0.07,
+        max_iou=0.15,
     )
 
 
 def with_unions(boxes: Boxes) -> Boxes:
-    """Add a box around each two that touch, for the judge to choose from.
+    """Add a box around each two that touch, for the classifier to choose from.
 
     BPSK's spectrum is its own mirror image, so about once in 10,000 a chance dip splits it down the middle.
     """
@@ -131,8 +132,16 @@ def with_unions(boxes: Boxes) -> Boxes:
     return both.take(np.argsort(both.rows, kind="stable"))
 
 
-def certainty(outputs: NDArray[np.float32], boxes: Boxes, n_bins: int) -> tuple[NDArray, NDArray, NDArray]:
-    """Return the logit at each box's cell, and the expected errors of its centre and its width, in widths."""
-    logits, _, _, log_center, log_width = outputs[boxes.rows, cell_of(boxes, n_bins)].T
-    center_errors = np.exp(log_center.clip(-6, 1)) * _USUAL_BINS / n_bins / boxes.widths
-    return logits, center_errors.astype(np.float32), np.exp(log_width.clip(-6, 1))
+class Certainty(NamedTuple):
+    """What the detector says at each box's cell."""
+
+    logits: NDArray[np.float32]
+    center_errors: NDArray[np.float32]  # Both errors are those to expect, in the box's widths.
+    width_errors: NDArray[np.float32]
+
+
+def certainty(outputs: NDArray[np.float32], boxes: Boxes, n_bins: int) -> Certainty:
+    cells = outputs[boxes.rows, cell_of(boxes, n_bins)]
+    center_errors, width_errors = np.exp(cells[:, _LOG_ERRORS].clip(-6, 1)).T
+    center_errors = (center_errors * _USUAL_BINS / n_bins / boxes.widths).astype(np.float32)
+    return Certainty(cells[:, _NEARNESS], center_errors, width_errors)

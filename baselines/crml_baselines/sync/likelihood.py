@@ -7,6 +7,7 @@ its neighbours, which mends a filter that is off centre.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,20 @@ _TAP_VARIANCE, _SLOPE_VARIANCE, _BEND_VARIANCE = 0.003, 0.2, 0.02  # Priors, whi
 _TIME, _BEND, _USED = 2 * TAPS + 2, 2 * TAPS + 3, 2 * TAPS + 4
 # Slots of the sums.
 _GRAM, _PULL, _TAP_PULL, _ERROR, _FITTING, _LIKELIHOOD = 0, 6, 12, 12 + TAPS, 13 + TAPS, 14 + TAPS
+
+
+class Fits(NamedTuple):
+    """Each field's first two axes are (boxes, guesses)."""
+
+    likelihoods: NDArray[np.float32]  # Their logs.
+    noises: NDArray[np.float32]
+    gains: NDArray[np.float32]  # I and Q of the level, of the slope, and of the bend.
+    taps: NDArray[np.float32]  # In the order of the streams b.
+
+    @property
+    def gain_changes(self) -> NDArray[np.float32]:
+        """The slope and the bend."""
+        return self.gains[..., 2:]
 
 
 @inline
@@ -143,25 +158,26 @@ def _maximise(sums: NDArray, noise: float, step: float, gain: NDArray, taps: NDA
 
 @kernel
 def _fit_all(
-    symbols: tuple, guesses: tuple, tables: tuple, steps: NDArray, equalise: bool, scratch: tuple, out: NDArray
+    symbols: tuple, guesses: tuple, tables: tuple, steps: NDArray, equalise: bool, scratch: tuple, out: tuple
 ) -> None:
     (values, counts, noises, amplitudes), (frequencies, phases) = symbols, guesses
-    (points, spans, blurs), (streams, sums) = tables, scratch
+    (points, spans, blurs), (streams, sums), fits = tables, scratch, Fits(*out)
     for b in range(len(values)):
         for h in range(len(spans)):
             _make_streams(values[b], counts[b], frequencies[b, h], phases[b, h], streams)
-            gain, taps, own = out[b, h, 2:8], out[b, h, 8:], points[spans[h, 0] : spans[h, 1]]
+            gain, taps, own = fits.gains[b, h], fits.taps[b, h], points[spans[h, 0] : spans[h, 1]]
             for j in range(3):
                 gain[2 * j] = amplitudes[b, j] * math.sqrt(max(1 - noises[b], 0.1))
             noise = noises[b] + blurs[h]
             for step in steps:
                 _expect(streams, counts[b], own, gain, taps, noise, sums)
                 _maximise(sums, noise, step, gain, taps)
-                for j in range(0 if equalise else TAPS):
-                    taps[j] = 0
+                if not equalise:
+                    for j in range(TAPS):
+                        taps[j] = 0
                 noise = max(sums[_ERROR] / (sums[_FITTING] + 1e-3), _COOLING * noise, _LEAST_NOISE)
             _expect(streams, counts[b], own, gain, taps, noise, sums)
-            out[b, h, 0], out[b, h, 1] = sums[_LIKELIHOOD], noise
+            fits.likelihoods[b, h], fits.noises[b, h] = sums[_LIKELIHOOD], noise
 
 
 def _tables() -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.float64]]:
@@ -178,20 +194,11 @@ _TABLES = _tables()
 
 def fit_constellations(
     symbols: Symbols, amplitudes: NDArray[np.float32], guesses: Guesses, *, rounds: int = ROUNDS, equalise: bool = True
-) -> NDArray[np.float32]:
-    """Return, of shape (boxes, guesses, 14): the log-likelihood, the noise, the gain's three pairs, and the taps."""
-    out = np.zeros((*guesses.frequencies.shape, 8 + TAPS), np.float32)
-    scratch = (
-        np.zeros((_USED + 1, symbols.values.shape[2]), np.float32),
-        np.zeros((_LIKELIHOOD + 1) * WIDTH, np.float32),
-    )
-    _fit_all(
-        (*symbols, amplitudes),
-        guesses[:2],
-        _TABLES,
-        np.linspace(_FIRST_STEP, _LAST_STEP, rounds),
-        equalise,
-        scratch,
-        out,
-    )
-    return out
+) -> Fits:
+    shape, steps = guesses.frequencies.shape, np.linspace(_FIRST_STEP, _LAST_STEP, rounds)
+    fits = Fits._make(np.zeros((*shape, *more), np.float32) for more in ((), (), (6,), (TAPS,)))
+    streams = np.zeros((_USED + 1, symbols.values.shape[2]), np.float32)
+    sums = np.zeros((_LIKELIHOOD + 1) * WIDTH, np.float32)
+    carriers = guesses.frequencies, guesses.phases
+    _fit_all((*symbols, amplitudes), carriers, _TABLES, steps, equalise, (streams, sums), tuple(fits))
+    return fits

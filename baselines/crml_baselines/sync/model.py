@@ -1,24 +1,22 @@
 """The model `sync`."""
 
-import functools
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from crml.dataset.entries import Entries
+from crml.dsp.boxes import Boxes, nearest, true_boxes
+from crml.dsp.samples import unit_samples, without_dc
+from crml.dsp.symbol_clock import USUAL_EXCESS
 from crml.errors import CrmlError
 from crml.kinds.selection import find_preset
 from crml.recipes.recipe import Recipe
 from crml.scenes.keys import has_bursts, has_families
-from crml_baselines.baseband import unit_samples, without_dc
-from crml_baselines.boxes import Boxes, SceneModel, nearest, true_boxes
-from crml_baselines.devices import mixed_precision
-from crml_baselines.model import Columns, Descent, Stage, check_length
+from crml_baselines.model import Columns, check_length
 from crml_baselines.sync.detector import (
     STRIDE,
     Detector,
@@ -29,9 +27,9 @@ from crml_baselines.sync.detector import (
     encode,
     with_unions,
 )
-from crml_baselines.sync.judge import Judge, judge_figures
+from crml_baselines.sync.head import ClassifierHead, Corrections, box_loss
 from crml_baselines.sync.receiver import Receiver
-from crml_baselines.sync.timing import USUAL_EXCESS
+from crml_baselines.two_stage import Schedule, Targets, TwoStageModel
 
 _NOTES = """\
 It sees only the samples, at any gain, and holds no list of symbol rates, roll-offs or widths.
@@ -42,12 +40,12 @@ It sees only the samples, at any gain, and holds no list of symbol rates, roll-o
 2. The receiver has no weights. It finds the symbol rate and timing from the line between the band's two edges, and
    samples a matched filter. For each of the five constellations it finds the carrier from the line that the
    constellation's symmetry leaves, then fits a quadratic gain and a six-tap equaliser by EM, with the noise annealed.
-3. The judge, a dense network, weighs those likelihoods and lines with the spectrum's shape. It gives the class, a
+3. The classifier, a dense network, weighs those likelihoods and lines with the spectrum's shape. It gives the class, a
    better box, the symbol rate, the SNR, and a score that estimates the box's overlap with the truth.
 
 Both networks take real tensors; the FFTs, the receiver and the decoding are outside them. Each trains with AdamW at a
-rate that rises over 2 % of its stage and falls to 0 over the last 60 %. The judge trains on the detector's own boxes,
-the false ones included.
+rate that rises over 2 % of its stage and falls to 0 over the last 60 %. The classifier trains on the detector's own
+boxes, the false ones included.
 """
 _LIMITS = """\
 It expects signals that last the whole entry and lie inside the band, with echoes well under a symbol, on a flat noise
@@ -63,11 +61,16 @@ _VARIED = {
     "doppler_hz": {"min": 0, "max": 45},
     "empty_fraction": 0.05,
 }
-_LEAST_OVERLAP = 0.3  # A box with less is a false one.
-_BATCH_ENTRIES = 48  # So that a layer's output stays in the cache.
+_MIN_IOU = 0.3  # A proposal with less is a false one.
 
 
-class Sync(SceneModel):
+class Analysis(NamedTuple):
+    samples: NDArray[np.complex64]
+    spectra: Spectra
+    outputs: NDArray[np.float32]  # The detector's. The receiver reads from them how sure any box is, given ones too.
+
+
+class Sync(TwoStageModel[Analysis]):
     name = "sync"
     summary = "A small learnt detector, then a receiver that synchronises to each signal before it decides."
     notes, limits = _NOTES, _LIMITS
@@ -75,12 +78,32 @@ class Sync(SceneModel):
         ("crml23", _VARIED | {"lowpass": lowpass, "pulse_span": span, "guard": guard})
         for lowpass, span, guard in ((True, 4, 1.5), (False, 4, 2), (True, 4, 1.75), (False, 4, 1.35), (True, 10, 1.1))
     )
-    class_tensors = ("judge.dense.weight", "judge.dense.bias")
     receiver: ClassVar[Receiver] = Receiver()
+    detector_loss, box_loss = staticmethod(detector_loss), staticmethod(box_loss)
+    detector_batch = 48
+    detector_schedule = Schedule(
+        learning_rate=4e-3,
+        weight_decay=0.02,
+        batch_size=64,
+        epochs=7,
+        epoch_entries=100_000,
+        block_entries=1280,
+        validation_entries=5000,
+        time_share=2,
+    )
+    classifier_schedule = Schedule(
+        learning_rate=3e-3,
+        weight_decay=0.02,
+        batch_size=256,
+        epochs=4,
+        epoch_entries=100_000,
+        block_entries=500,
+        validation_entries=5000,
+    )
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__(classes)
-        self.detector, self.judge = Detector(), Judge(len(classes))
+        self.detector, self.classifier = Detector(), ClassifierHead(len(classes))
 
     @classmethod
     def input_form(cls, recipe: Recipe) -> dict[str, Any]:
@@ -97,68 +120,35 @@ class Sync(SceneModel):
     def preset_for_arrays(cls, n_samples: int) -> str:
         return "wide" if n_samples == find_preset("wide").recipe["n_samples"] else cls.widest_preset
 
-    def evidence(self, iq: NDArray[np.float32], given: Boxes | None = None) -> tuple[Boxes, Tensor]:
+    def analyse(self, iq: NDArray[np.float32]) -> Analysis:
         samples = without_dc(unit_samples(iq))
         spectra = Spectra.of(samples)
-        with torch.no_grad(), mixed_precision(self.device):
-            batches = spectra.network_input().to(self.device).split(_BATCH_ENTRIES)
-            outputs = torch.cat([self.detector(batch) for batch in batches]).cpu().numpy()
-        boxes = with_unions(decode(outputs, iq.shape[2])) if given is None else given
-        return boxes, torch.from_numpy(self.receiver(samples, spectra, boxes, certainty(outputs, boxes, iq.shape[2])))
+        return Analysis(samples, spectra, self.run_detector(spectra.network_input()).numpy())
 
-    def examine(self, iq: NDArray[np.float32], given: Boxes | None) -> tuple[Boxes, NDArray, Columns]:
-        boxes, evidence = self.evidence(iq, given)
-        logits, quality, center, width, rate, snr = (
-            x.cpu().double().numpy() for x in self.judge(evidence.to(self.device))
-        )
-        widths = boxes.widths * np.exp(width)
-        measured = {"symbol_rate_hz": boxes.widths * np.exp(rate) / USUAL_EXCESS, "inband_snr_db": 10 * snr}
-        better = Boxes(
-            boxes.rows, boxes.centers + boxes.widths * center, widths, 1 / (1 + np.exp(-quality.clip(-50, 50)))
-        )
-        return better if given is None else given, logits, measured
+    def propose(self, analysis: Analysis) -> Boxes:
+        return with_unions(decode(analysis.outputs, analysis.samples.shape[1]))
 
-    @staticmethod
-    def _detector_examples(entries: Entries, _: np.random.Generator | None) -> tuple[Tensor, Tensor]:
+    def features(self, analysis: Analysis, proposals: Boxes) -> tuple[Boxes, NDArray[np.float32]]:
+        samples, spectra, outputs = analysis
+        return proposals, self.receiver(samples, spectra, proposals, certainty(outputs, proposals, samples.shape[1]))
+
+    def correct(self, proposals: Boxes, corrections: NDArray[np.float64]) -> tuple[Boxes, Columns]:
+        found, widths = Corrections(*corrections.T), proposals.widths
+        centers, rates = proposals.centers + widths * found.center, widths * np.exp(found.log_rate) / USUAL_EXCESS
+        boxes = proposals._replace(centers=centers, widths=widths * np.exp(found.log_width))
+        return boxes, {"symbol_rate_hz": rates, "inband_snr_db": 10 * found.snr_bels}
+
+    def detector_examples(self, entries: Entries) -> tuple[Tensor, Tensor]:
         iq = entries["iq"]
         return Spectra.of(unit_samples(iq)).network_input(), encode(true_boxes(entries), len(iq), iq.shape[2])
 
-    def _judge_examples(self, entries: Entries, _: np.random.Generator | None) -> tuple[Tensor, Tensor, Tensor]:
-        self.detector.eval()
-        (boxes, evidence), truth, signals = self.evidence(entries["iq"]), true_boxes(entries), entries.signals
-        if not len(boxes.rows):  # A detector that has hardly been trained finds nothing.
-            boxes, evidence = self.evidence(entries["iq"], truth)
-        which, overlaps = nearest(boxes, truth)
-        is_real, rates = overlaps > _LEAST_OVERLAP, signals["symbol_rate_hz"] / entries["sample_rate_hz"][truth.rows]
-        targets = [(truth.centers[which] - boxes.centers) / boxes.widths, np.log(truth.widths[which] / boxes.widths)]
-        targets += [np.log(USUAL_EXCESS * rates[which] / boxes.widths), signals["inband_snr_db"][which] / 10]
-        labels = np.where(is_real, signals["modulation"][which], -1)
-        return evidence, torch.from_numpy(labels), torch.from_numpy(np.where(is_real, targets, 0).T.astype(np.float32))
-
-    def stages(self) -> list[Stage]:
-        detector = Descent(
-            name="detector",
-            network=self.detector,
-            epochs=7,
-            epoch_entries=100_000,
-            block_entries=1280,
-            validation_entries=5000,
-            time_share=2,
-            optimizer=functools.partial(torch.optim.AdamW, lr=4e-3, weight_decay=0.02, fused=True),
-            batch_size=64,
-            prepare=self._detector_examples,
-            measure=lambda batch, _: {"loss": detector_loss(self.detector(batch[0]), batch[1])},
+    def targets(self, entries: Entries, proposals: Boxes, truth: Boxes) -> Targets:
+        which, ious = nearest(proposals, truth)
+        rates = entries.signals["symbol_rate_hz"] / entries["sample_rate_hz"][truth.rows]
+        corrections = Corrections(
+            center=(truth.centers[which] - proposals.centers) / proposals.widths,
+            log_width=np.log(truth.widths[which] / proposals.widths),
+            log_rate=np.log(USUAL_EXCESS * rates[which] / proposals.widths),
+            snr_bels=entries.signals["inband_snr_db"][which] / 10,
         )
-        judge = Descent(
-            name="judge",
-            network=self.judge,
-            epochs=4,
-            epoch_entries=100_000,
-            block_entries=500,
-            validation_entries=5000,
-            optimizer=functools.partial(torch.optim.AdamW, lr=3e-3, weight_decay=0.02, fused=True),
-            batch_size=256,
-            prepare=self._judge_examples,
-            measure=lambda batch, _: judge_figures(self.judge(batch[0]), *batch[1:]),
-        )
-        return [detector, judge]
+        return Targets(which, ious > _MIN_IOU, np.column_stack(corrections))

@@ -1,45 +1,49 @@
-"""The receiver, which has no weights: for each box it measures the evidence that the judge weighs."""
+"""The receiver, which has no weights: for each box it measures the features that the classifier head weighs."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from crml_baselines.boxes import Boxes
+from crml.dsp.bands import FILTER_PADDING
+from crml.dsp.boxes import Boxes
+from crml.dsp.levels import mean_between, running_totals
+from crml.dsp.symbol_clock import USUAL_EXCESS, Bands, band_edge_clock
 from crml_baselines.sync.carrier import TRIED, fit_amplitudes, guess_carriers
-from crml_baselines.sync.detector import Spectra
-from crml_baselines.sync.likelihood import ROUNDS, fit_constellations
-from crml_baselines.sync.timing import USUAL_EXCESS, Cut, fft_sizes, find_clock, sample_symbols
+from crml_baselines.sync.detector import Certainty, Spectra
+from crml_baselines.sync.likelihood import ROUNDS, Fits, fit_constellations
+from crml_baselines.sync.timing import fft_sizes, sample_symbols
 
-# The evidence starts with what the judge's answers are built on: each constellation's carrier, in widths from the
+# The features start with what the head's corrections are built on: each constellation's carrier, in widths from the
 # box's centre; the log of the width that the symbol rate suggests, over the box's; and the in-band SNR, in bels.
 CARRIERS, RATE, SNR = slice(len(TRIED)), len(TRIED), len(TRIED) + 1
-_RINGS = np.array(
-    [0, 0.2, 0.32, 0.4, 0.46, 0.52, 0.57, 0.62, 0.67, 0.73, 0.8, 0.9]
-)  # In symbol rates from the carrier.
-EVIDENCE = 10 * len(TRIED) + 18 + 2 * (len(_RINGS) - 1)
-_PADDING = 64  # Samples, so that the filters' two ends do not meet.
+# The spectrum's shape is its mean power between these distances from the centre, in symbol rates, on each side.
+_RINGS = np.array([0, 0.2, 0.32, 0.4, 0.46, 0.52, 0.57, 0.62, 0.67, 0.73, 0.8, 0.9])
+N_FEATURES = 10 * len(TRIED) + 18 + 2 * (len(_RINGS) - 1)
 _LASTS = np.cumsum([tries for _, _, tries in TRIED])
 
 
-def _band_powers(totals: NDArray, rows: NDArray, edges: NDArray) -> NDArray:
-    """Return the mean power between neighbouring edges, given in cycles a sample, from the bins' running totals."""
-    n_bins = totals.shape[1] - 1
-    places = (edges + 0.5) * n_bins + 0.5
-    turns, within = np.divmod(places, n_bins)
-    before, rows = np.minimum(within, n_bins - 1).astype(np.intp), rows[:, None]
-    running = totals[rows, before] + (within - before) * (totals[rows, before + 1] - totals[rows, before])
-    return np.diff(running + turns * totals[rows, -1]) / np.diff(places)
+class _Synchronised(NamedTuple):
+    rates: NDArray[np.float64]  # In bins.
+    carriers: NDArray[np.float64]  # Each constellation's, in bins from the box's middle.
+    features: NDArray[np.float64]
 
 
-def _likeliest(values: NDArray, likelihoods: NDArray) -> NDArray:
-    """From (boxes, guesses, ...) keep each constellation's best guess."""
+def _likeliest(likelihoods: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the index that keeps, of arrays of shape (boxes, guesses, ...), each constellation's best guess."""
     picks = [
         last - tries + likelihoods[:, last - tries : last].argmax(axis=1)
         for last, (_, _, tries) in zip(_LASTS, TRIED, strict=True)
     ]
-    return values[np.arange(len(values))[:, None], np.stack(picks, axis=1)]
+    return np.arange(len(likelihoods))[:, None], np.stack(picks, axis=1)
+
+
+def _band_powers(totals: NDArray, boxes: Boxes, offsets: NDArray) -> NDArray:
+    """Return the mean power between neighbouring offsets from each box's centre, given in cycles a sample."""
+    edges = (boxes.centers[:, None] + offsets + 0.5) * (totals.shape[1] - 1) + 0.5
+    return mean_between(totals, edges, rows=boxes.rows, periodic=True)
 
 
 @dataclass(frozen=True)
@@ -47,70 +51,71 @@ class Receiver:
     rounds: int = ROUNDS
     equalise: bool = True
 
-    def _synchronise(self, cut: Cut, errors: NDArray, floors: NDArray, filled: float) -> NDArray:
-        """Return the rate and each constellation's carrier, in bins; then the features of the fits."""
-        clock = find_clock(cut, errors[1], filled)
-        symbols = sample_symbols(cut, clock, floors, filled)
+    def _synchronise(self, bands: Bands, certainty: Certainty, floors: NDArray, filled: float) -> _Synchronised:
+        clock, margins = band_edge_clock(bands, certainty.width_errors, filled)
+        symbols = sample_symbols(bands, clock, floors, filled)
         amplitudes, radii, directions = fit_amplitudes(symbols)
-        carrier_errors = ((1.5 * errors[0] * cut.widths + 0.5) / clock.rates).astype(np.float32)
-        guesses = guess_carriers(radii, directions, symbols.counts, carrier_errors, cut.size)
+        carrier_errors = ((1.5 * certainty.center_errors * bands.widths + 0.5) / clock.rates).astype(np.float32)
+        guesses = guess_carriers(radii, directions, symbols.counts, carrier_errors, bands.size)
         fits = fit_constellations(symbols, amplitudes, guesses, rounds=self.rounds, equalise=self.equalise)
         surprises = np.abs(guesses.frequencies) / carrier_errors[:, None]
-        ranks = fits[..., 0] - surprises
-        fits, frequencies, strengths, surprises = (
-            _likeliest(x, ranks) for x in (fits, guesses.frequencies, guesses.strengths, surprises)
-        )
-        counts, likelihoods = np.maximum(symbols.counts, 1)[:, None], fits[..., 0]
-        behind = likelihoods.max(axis=1, keepdims=True) - likelihoods
-        best = fits[np.arange(len(fits)), likelihoods.argmax(axis=1)]
-        of_fits = [
-            likelihoods / counts,
+        kept = _likeliest(fits.likelihoods - surprises)
+        fits, counts = Fits._make(field[kept] for field in fits), np.maximum(symbols.counts, 1)
+        behind = fits.likelihoods.max(axis=1, keepdims=True) - fits.likelihoods
+        best_taps = fits.taps[np.arange(len(counts)), fits.likelihoods.argmax(axis=1)]
+        (*neighbour_taps, _, rate_tap, _), (_, slope, bend) = best_taps.T, amplitudes.T
+        of_each_constellation = [
+            fits.likelihoods / counts[:, None],
             np.tanh(behind / 6),
             np.log1p(behind),
-            np.log(fits[..., 1]),
-            np.log1p(strengths),
+            np.log(fits.noises),
+            np.log1p(guesses.strengths[kept]),
+            np.log1p(surprises[kept]),
+            np.log(np.square(fits.taps).sum(axis=2) + 1e-4),
+            np.log(np.square(fits.gain_changes).sum(axis=2) + 1e-3),
+            np.tanh((fits.likelihoods + counts[:, None]) / 15),  # Noise alone gives -1 for each symbol.
         ]
-        of_fits += [
-            np.log1p(surprises),
-            np.log(np.square(fits[..., 8:]).sum(axis=2) + 1e-4),
-            np.log(np.square(fits[..., 4:8]).sum(axis=2) + 1e-3),
-        ]
-        of_fits += [np.tanh((likelihoods + counts) / 15)]  # Noise alone has a log-likelihood of -1 for each symbol.
-        of_box = [
+        of_the_box = [
             np.log1p(clock.strengths),
-            np.tanh(clock.margins / 5),
+            np.tanh(margins / 5),
             np.log(symbols.noise + 1e-4),
-            np.log(counts[:, 0]),
+            np.log(counts),
+            radii.sum(axis=1) / counts,
+            np.log(np.square(radii**2).sum(axis=1) / counts + 1e-3),
+            np.abs(slope),
+            bend,
+            *neighbour_taps,
+            np.abs(rate_tap),
         ]
-        of_box += [radii.sum(axis=1) / counts[:, 0], np.log(np.square(radii**2).sum(axis=1) / counts[:, 0] + 1e-3)]
-        of_box += [np.abs(amplitudes[:, 1]), amplitudes[:, 2], *best[:, 8:11].T, np.abs(best[:, 12])]
-        return np.column_stack([clock.rates, frequencies * clock.rates[:, None], *of_fits, *of_box])
+        carriers = guesses.frequencies[kept] * clock.rates[:, None]
+        return _Synchronised(clock.rates, carriers, np.column_stack([*of_each_constellation, *of_the_box]))
 
     def __call__(
-        self, samples: NDArray[np.complex64], spectra: Spectra, boxes: Boxes, certainty: tuple[NDArray, ...]
+        self, samples: NDArray[np.complex64], spectra: Spectra, boxes: Boxes, certainty: Certainty
     ) -> NDArray[np.float32]:
-        """Return the evidence, of shape (boxes, EVIDENCE). `certainty` is what the detector says of each box."""
+        """Return the features, of shape (boxes, N_FEATURES)."""
         if not len(boxes.rows):
-            return np.zeros((0, EVIDENCE), np.float32)
+            return np.zeros((0, N_FEATURES), np.float32)
         n_samples = samples.shape[1]
-        length, errors = scipy.fft.next_fast_len(n_samples + _PADDING), np.stack(certainty[1:])
+        length = scipy.fft.next_fast_len(n_samples + FILTER_PADDING)
         energies = np.linalg.norm(samples, axis=1, keepdims=True) + 1e-30
         transforms = scipy.fft.fft(samples / energies, length)  # Each bin's mean power is 1, as in `spectra`.
         middles, widths = np.rint(boxes.centers * length).astype(np.int64), (boxes.widths * length).astype(np.float32)
-        sizes, floors = fft_sizes(widths), spectra.floors[boxes.rows, 0]
-        found = np.empty((len(sizes), 10 * len(TRIED) + 13))
+        sizes, floors, parts = fft_sizes(widths), spectra.floors[boxes.rows, 0], []
         for size in np.unique(sizes).tolist():
             own = sizes == size
-            cut = Cut(transforms, boxes.rows[own], middles[own], widths[own], size)
-            found[own] = self._synchronise(cut, errors[:, own], floors[own], n_samples / length)
-        rates, carriers, features = np.split(found, [1, 1 + len(TRIED)], axis=1)
-        rates, carriers = rates / length, (carriers + middles[:, None]) / length
+            bands = Bands(transforms, boxes.rows[own], middles[own], widths[own], size)
+            its_certainty = Certainty._make(field[own] for field in certainty)
+            parts.append(self._synchronise(bands, its_certainty, floors[own], n_samples / length))
+        places = np.argsort(np.argsort(sizes, kind="stable"))  # Of each box among the parts.
+        found = _Synchronised._make(np.concatenate(field)[places] for field in zip(*parts, strict=True))
+        rates, carriers = found.rates[:, None] / length, (found.carriers + middles[:, None]) / length
 
-        totals = np.pad(np.cumsum(spectra.power, axis=1, dtype=np.float64), ((0, 0), (1, 0)))
-        centers, widths = boxes.centers[:, None], boxes.widths[:, None]
-        inside = _band_powers(totals, boxes.rows, centers + widths * np.array([-0.5, 0.5])) + 1e-12
-        sides = _band_powers(totals, boxes.rows, centers + rates * np.r_[-_RINGS[:0:-1], _RINGS])
+        totals, centers, widths = running_totals(spectra.power), boxes.centers[:, None], boxes.widths[:, None]
+        inside = _band_powers(totals, boxes, widths * np.array([-0.5, 0.5])) + 1e-12
+        sides = _band_powers(totals, boxes, rates * np.r_[-_RINGS[:0:-1], _RINGS])
         snrs = np.log10(np.maximum(inside / floors[:, None] - 1, 0.02))
         bases = [(carriers - centers) / widths, np.log(USUAL_EXCESS * rates / widths), snrs]
-        shape = [np.log(np.maximum(sides / inside, 1e-4)), certainty[0], np.log(errors.T), np.log(widths)]
-        return np.column_stack([*bases, features, *shape]).astype(np.float32)
+        of_detector = [certainty.logits, np.log(certainty.center_errors), np.log(certainty.width_errors)]
+        shape = np.log(np.maximum(sides / inside, 1e-4))
+        return np.column_stack([*bases, found.features, shape, *of_detector, np.log(widths)]).astype(np.float32)

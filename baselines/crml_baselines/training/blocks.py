@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from crml.system.workers import check_jobs
-from crml_baselines.model import Descent
+from crml_baselines.model import GradientStage
 from crml_baselines.training.feed import Feed
 
 _MOST_THREADS = 8
@@ -25,7 +25,7 @@ class Block(NamedTuple):
     generation_seconds: float
 
 
-def make_block(stage: Descent, feed: Feed, seed: int, start: int, stop: int) -> Block:
+def make_block(stage: GradientStage, feed: Feed, seed: int, start: int, stop: int) -> Block:
     """A block depends on nothing but its arguments, so a resumed run sees what an unbroken one would."""
     started = time.perf_counter()
     entries = feed.block(start, stop)
@@ -37,7 +37,7 @@ def make_block(stage: Descent, feed: Feed, seed: int, start: int, stop: int) -> 
 
 
 def blocks(
-    stage: Descent, feed: Feed, seed: int, spans: Iterable[tuple[int, int]], *, ahead: bool
+    stage: GradientStage, feed: Feed, seed: int, spans: Iterable[tuple[int, int]], *, ahead: bool
 ) -> Generator[Block, None, None]:
     """Yield a block for each span of entries. With `ahead`, threads make the next ones while a GPU works.
 

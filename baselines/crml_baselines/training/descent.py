@@ -10,7 +10,7 @@ from torch import Tensor
 
 from crml.errors import CrmlError
 from crml_baselines.devices import half_type, mixed_precision
-from crml_baselines.model import Descent
+from crml_baselines.model import GradientStage
 from crml_baselines.provenance import Check, Progress
 from crml_baselines.training.blocks import Block, blocks
 from crml_baselines.training.budget import Budget
@@ -51,10 +51,12 @@ class _Means:
         return {name: float(total) / self._count for name, total in self._sums.items()}
 
 
-class DescentRun:
+class GradientRun:
     """One stage's optimiser, best weights and progress. `state` is what a checkpoint keeps beside the model."""
 
-    def __init__(self, stage: Descent, progress: Progress, device: torch.device, state: Mapping[str, Tensor]) -> None:
+    def __init__(
+        self, stage: GradientStage, progress: Progress, device: torch.device, state: Mapping[str, Tensor]
+    ) -> None:
         self._stage, self._progress, self._device = stage, progress, device
         parameters = list(stage.network.parameters())
         self._optimizer = stage.optimizer(parameters)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from torch import Tensor
 from tqdm import tqdm
 
-from crml_baselines.model import Descent, Fit, Model, Stage
+from crml_baselines.model import Fit, GradientStage, Model, Stage
 from crml_baselines.provenance import Progress, Provenance
 from crml_baselines.training.budget import Budget
-from crml_baselines.training.descent import DescentRun
+from crml_baselines.training.descent import GradientRun
 from crml_baselines.training.feed import Feed
 from crml_baselines.training.fitting import run_fit
 
@@ -55,8 +55,8 @@ def run_stages(
     def shares(stage: Stage, progress: Progress, budget: Budget) -> Iterator[float]:
         if isinstance(stage, Fit):
             return run_fit(stage, progress, feed, budget)
-        assert isinstance(stage, Descent)
-        descent = DescentRun(stage, progress, model.device, state if progress.entries else {})
+        assert isinstance(stage, GradientStage)
+        descent = GradientRun(stage, progress, model.device, state if progress.entries else {})
         return descent.run(feed, int(provenance.settings.seed), budget, lambda: save(descent.state))
 
     for k, (stage, progress) in enumerate(zip(stages, provenance.stages, strict=True)):

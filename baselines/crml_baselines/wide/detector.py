@@ -3,32 +3,34 @@
 import itertools
 
 import numpy as np
-import scipy.fft
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from crml_baselines.baseband import tukey_window
-from crml_baselines.boxes import Boxes, suppress
+from crml.dsp.boxes import Boxes, suppress
+from crml.dsp.levels import noise_floor
+from crml.dsp.spectrum import frame_power
+from crml.dsp.windows import centring, tukey_window
 from crml_baselines.devices import full_precision
 
 N_SAMPLES, FRAMES, BINS, STRIDE = 16_384, 64, 256, 4
 ROWS, COLUMNS = FRAMES // STRIDE, BINS // STRIDE
 TONE_BINS = 6  # A box of fewer bins of its own length is a tone's.
 _CANDIDATES = 48
+_MIN_FLOOR = 1e-7  # Of the mean power.
+# The last axis of the outputs, which have the first two as logits. The targets add a weight.
+_NEARNESS, _TONE, _OFFSETS, _LOG_SIZES, _WEIGHT = 0, 1, slice(2, 4), slice(4, 6), 6
 
 
 def _power(samples: NDArray[np.complex64], size: int, hop: int, tapered: float) -> Tensor:
     """Return (entries, frames, bins), scaled so that noise has its own power. Frame k is centred on (k + 1/2) hops."""
     padded = np.pad(samples, ((0, 0), ((size - hop) // 2,) * 2)) if size > hop else samples
     window = tukey_window(size, tapered)
-    # Bin k is then centred on (k + 1/2) / size - 1/2 cycles a sample.
-    shifted = (window * np.exp(1j * np.pi * np.arange(size) * (1 - 1 / size)) / np.linalg.norm(window)).astype(
-        np.complex64
-    )
-    frames = np.lib.stride_tricks.sliding_window_view(padded, size, axis=1)[:, ::hop] * shifted
-    return torch.from_numpy(np.abs(scipy.fft.fft(frames, overwrite_x=True))).square_()
+    frames = np.lib.stride_tricks.sliding_window_view(padded, size, axis=1)[:, ::hop]
+    unit_window = (centring(window) / np.linalg.norm(window)).astype(np.complex64)
+    return torch.from_numpy(frame_power(frames, unit_window, norm="backward"))
 
 
 def spectrograms(samples: NDArray[np.complex64]) -> tuple[Tensor, NDArray[np.float32]]:
@@ -40,11 +42,8 @@ def spectrograms(samples: NDArray[np.complex64]) -> tuple[Tensor, NDArray[np.flo
     count = len(samples)
     power = _power(samples, BINS, BINS // 2, 1).view(count, FRAMES, 2, BINS).mean(2)
     patches = functional.avg_pool2d(power[:, None], 8).flatten(1)
-    floors = (
-        patches.kthvalue(patches.shape[1] // 6, keepdim=True).values / 0.88
-        + 1e-7 * patches.mean(1, keepdim=True)
-        + 1e-30
-    )
+    floors = torch.from_numpy(noise_floor(patches.numpy(), patches.shape[1] // 6 - 1, bias=0.88))
+    floors = floors + _MIN_FLOOR * patches.mean(1, keepdim=True) + 1e-30
     planes, scale = torch.empty(count, FRAMES, BINS, 4), 1 / floors[:, :, None]
     planes[..., 0], planes[..., 1] = power * (scale / 4), power * (scale / 200)
     for plane, (size, hop) in enumerate(((2048, 1024), (8192, 4096)), 2):
@@ -86,20 +85,19 @@ class BurstDetector(nn.Module):
                 maps = skips[level] + functional.interpolate(self.narrowings[level](maps), scale_factor=2)
             maps = maps + self.afters[level](maps)
         with full_precision(planes.device):
-            outputs = self.head(maps.permute(0, 2, 3, 1).float())
+            logits, offsets, log_sizes = self.head(maps.permute(0, 2, 3, 1).float()).split(2, dim=3)
             # A wide box's centre can be many cells away, so offsets count in parts of the box.
-            reach = 1 + outputs[..., 4:].detach().clamp(max=5).exp() / 8
-            return torch.cat([outputs[..., :2], outputs[..., 2:4] * reach, outputs[..., 4:]], 3)
+            offsets = offsets * (1 + log_sizes.detach().clamp(max=5).exp() / 8)
+            return torch.cat([logits, offsets, log_sizes], 3)
 
 
 def encode(boxes: Boxes, entries: int) -> Tensor:
     """Return for each cell its nearness to a centre, from 0 to 1, what `forward` should give, and the box's weight."""
-    assert boxes.spans is not None
     targets = np.zeros((entries, ROWS, COLUMNS, 7), np.float32)
-    lengths = boxes.spans[:, 1] - boxes.spans[:, 0]
+    lengths = boxes.extent.duration
     sizes = np.stack([np.maximum(boxes.widths, 0.5 / BINS) * COLUMNS, lengths * ROWS], axis=1)
     across = (boxes.centers[:, None] + 0.5) * COLUMNS - (np.arange(COLUMNS) + 0.5)
-    along = boxes.spans.mean(axis=1, keepdims=True) * ROWS - (np.arange(ROWS) + 0.5)
+    along = boxes.times.mean(axis=1, keepdims=True) * ROWS - (np.arange(ROWS) + 0.5)
     spreads = np.maximum(0.14 * sizes, [0.45, 0.7])
     factors = [
         np.exp(-((offsets / spread[:, None]) ** 2) / 2)
@@ -126,25 +124,25 @@ def encode(boxes: Boxes, entries: int) -> Tensor:
 
 def detector_loss(outputs: Tensor, targets: Tensor) -> Tensor:
     """Every box counts alike, whatever its size."""
-    nearness, weights = targets[..., 0], targets[..., 6]
-    shifts = (outputs[..., 2:4] - targets[..., 2:4]).abs() / targets[..., 4:6].exp().clamp(min=0.5)
-    placing = 4 * shifts.sum(3) + 2 * (outputs[..., 4:] - targets[..., 4:6]).abs().sum(3)
-    placing = placing + functional.binary_cross_entropy_with_logits(outputs[..., 1], targets[..., 1], reduction="none")
-    shares = torch.where(nearness > 0, 3 * weights / nearness.clamp(min=0.01), 0.5).clamp(max=1)
-    finding = functional.binary_cross_entropy_with_logits(outputs[..., 0], nearness, shares, reduction="sum")
+    nearness, weights = targets[..., _NEARNESS], targets[..., _WEIGHT]
+    shifts = (outputs[..., _OFFSETS] - targets[..., _OFFSETS]).abs() / targets[..., _LOG_SIZES].exp().clamp(min=0.5)
+    placing = 4 * shifts.sum(3) + 2 * (outputs[..., _LOG_SIZES] - targets[..., _LOG_SIZES]).abs().sum(3)
+    placing = placing + cross_entropy(outputs[..., _TONE], targets[..., _TONE], reduction="none")
+    cell_weights = torch.where(nearness > 0, 3 * weights / nearness.clamp(min=0.01), 0.5).clamp(max=1)
+    finding = cross_entropy(outputs[..., _NEARNESS], nearness, cell_weights, reduction="sum")
     return (finding + (weights * placing).sum()) / weights.sum().clamp(min=1)
 
 
 def decode(outputs: Tensor) -> Boxes:
     """Each peak's box is the mean of its neighbourhood's. A tone's has no width, as the grid is too coarse for it."""
-    nearness = outputs[..., 0].sigmoid()[:, None]
+    nearness = outputs[..., _NEARNESS].sigmoid()[:, None]
     cells = torch.stack(torch.meshgrid(torch.arange(COLUMNS), torch.arange(ROWS), indexing="xy"), 2) + 0.5
-    facts = torch.cat([outputs[..., 1:2], outputs[..., 2:4] + cells, outputs[..., 4:].clamp(-4, 4.2)], 3).permute(
-        0, 3, 1, 2
-    )
+    places, log_sizes = outputs[..., _OFFSETS] + cells, outputs[..., _LOG_SIZES].clamp(-4, 4.2)
+    facts = torch.cat([outputs[..., _TONE, None], places, log_sizes], 3).permute(0, 3, 1, 2)
     weights = nearness**3 + 1e-12
     facts = functional.avg_pool2d(facts * weights, 3, 1, 1) / functional.avg_pool2d(weights, 3, 1, 1)
-    scores, best = (nearness * (nearness == functional.max_pool2d(nearness, 3, 1, 1))).flatten(1).topk(_CANDIDATES)
+    peaks = nearness.where(nearness == functional.max_pool2d(nearness, 3, 1, 1), 0)
+    scores, best = peaks.flatten(1).topk(_CANDIDATES)
     tone, center, middle, width, length = (
         facts.flatten(2).gather(2, best[:, None].expand(-1, 5, -1)).double().numpy().transpose(1, 0, 2)
     )
@@ -155,8 +153,8 @@ def decode(outputs: Tensor) -> Boxes:
         np.clip(center / COLUMNS - 0.5, -0.5, 0.5),
         widths,
         scores.numpy(),
-        least_score=0.03,
-        most_overlap=0.3,
+        min_score=0.03,
+        max_iou=0.3,
         spans=spans,
     )
     return boxes._replace(widths=np.where(boxes.widths == 1 / BINS, 0, boxes.widths))

@@ -6,34 +6,26 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
+from crml.dsp.bands import cut_band, fft_offsets, take_bins
+from crml.dsp.levels import mean_between, running_totals
+from crml.dsp.samples import phasors, power_of
 from crml.waveforms.catalog import LEAST_BINS
-from crml_baselines.baseband import phasors
 
 OVERSAMPLING = 4  # Samples for each cycle of the box's width.
 POINTS = 64
 CROP = 1024
-_LEAST_CYCLES = 24  # A tone is looked at through a band this many bins wide, so that its ends show.
+_MIN_CYCLES = 24  # A tone is looked at through a band this many bins wide, so that its ends show.
 _TONE_BAND = 512
+_WIDE_REACH, _NARROW_REACH = 1.1, 0.56  # In widths from the centre: the band of the spectrum, and that of the samples.
+_ACROSS, _ALONG = np.linspace(-1, 1, POINTS + 1), np.linspace(-0.3, 1.3, POINTS + 1)  # The profiles' edges.
 
 
 class Zoom(NamedTuple):
     across: NDArray[np.float64]  # Power over the noise's, from one width under the centre to one above.
     along: NDArray[np.float64]  # The same within the band, from 0.3 lengths before the box to 0.3 after.
-    peak: tuple[float, float]  # The strongest bin's power over the noise's, and its place in widths.
+    peak_power: float  # The strongest bin's, over the noise's.
+    peak_offset: float  # From the centre, in widths.
     crop: NDArray[np.complex64]  # The box's first samples.
-
-
-def _bins(spectrum: NDArray[np.complex64], middle: int, size: int) -> NDArray[np.complex64]:
-    return spectrum.take(np.fft.ifftshift(np.arange(middle - size // 2, middle - size // 2 + size)), mode="wrap")
-
-
-def _means(power: NDArray[np.float32], edges: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the mean between neighbouring edges. Item k covers k to k + 1, and there is nothing outside."""
-    totals, places = np.zeros(len(power) + 1), np.clip(edges, 0, len(power))
-    np.cumsum(power, out=totals[1:])
-    before = np.minimum(places, len(power) - 1).astype(np.intp)
-    running = totals[before] + (places - before) * power[before]
-    return (running[1:] - running[:-1]) / (edges[1] - edges[0])
 
 
 def find_tone(
@@ -41,7 +33,7 @@ def find_tone(
 ) -> tuple[float, float, float, float]:
     """Return the centre, width, start and stop of the steady tone that best fits near a rough box."""
     middle, times = round(center * len(spectrum)), np.arange(_TONE_BAND)
-    samples = scipy.fft.ifft(_bins(spectrum, middle, _TONE_BAND))
+    samples = scipy.fft.ifft(take_bins(spectrum, middle, fft_offsets(_TONE_BAND)))
     first, last, size = (
         int(start * _TONE_BAND),
         max(int(stop * _TONE_BAND), int(start * _TONE_BAND) + 8),
@@ -64,31 +56,24 @@ def find_tone(
 
 
 def zoom(spectrum: NDArray[np.complex64], center: float, width: float, start: float, stop: float) -> Zoom:
-    """`spectrum` is the entry's FFT, in which noise has a power of 1 in each bin. Times are shares of the entry."""
-    length, middle = stop - start, round(center * len(spectrum))
-    seen = max(width * len(spectrum), _LEAST_CYCLES / length)  # In the entry's bins.
+    """`spectrum` is the entry's FFT, in which noise has a power of 1 in each bin. Times are fractions of the entry."""
+    length, middle, width_bins = stop - start, round(center * len(spectrum)), width * len(spectrum)
+    seen = max(width_bins, _MIN_CYCLES / length)  # In the entry's bins.
     size = scipy.fft.next_fast_len(int(OVERSAMPLING * seen) + 1)
-    views = np.zeros((2, size), np.complex64)
-    for view, reach in zip(views, (int(1.1 * seen), int(0.56 * seen)), strict=True):
-        taken = spectrum.take(np.arange(middle - reach, middle + reach + 1), mode="wrap")
-        view[: reach + 1], view[size - reach :] = taken[reach:], taken[:reach]
-    wide, narrow = scipy.fft.ifft(views, norm="ortho", overwrite_x=True)
+    wide, narrow = (cut_band(spectrum, middle, int(reach * seen), size) for reach in (_WIDE_REACH, _NARROW_REACH))
     first, last = round(start * size), max(round(stop * size), round(start * size) + 1)
     count = scipy.fft.next_fast_len(max(last - first, 1024))
-    power = np.fft.fftshift(np.abs(scipy.fft.fft(wide[first:last], count))) ** 2 / np.float32(last - first)
-    at, reach_bins = (
-        count // 2 + 0.5 + (center * len(spectrum) - middle) * count / size,
-        width * len(spectrum) * count / size,
-    )
-    across = _means(power, at + reach_bins * np.linspace(-1, 1, POINTS + 1))
+    power = np.fft.fftshift(power_of(scipy.fft.fft(wide[first:last], count))) / np.float32(last - first)
+    at = count // 2 + 0.5 + (center * len(spectrum) - middle) * count / size
+    reach_bins = width_bins * count / size
+    across = mean_between(running_totals(power), at + reach_bins * _ACROSS)
     low = max(int(at - reach_bins / 2), 0)
     strongest = low + int(power[low : int(at + reach_bins / 2) + 1].argmax())
-    along = _means(np.abs(narrow) ** 2, size * (start + length * np.linspace(-0.3, 1.3, POINTS + 1)) + 0.5) * (
-        size / (1.12 * seen)
-    )
+    along = mean_between(running_totals(power_of(narrow)), size * (start + length * _ALONG) + 0.5)
     return Zoom(
         across,
-        along,
-        (float(power[strongest]), (strongest + 0.5 - at) / reach_bins),
+        along * (size / (2 * _NARROW_REACH * seen)),
+        float(power[strongest]),
+        (strongest + 0.5 - at) / reach_bins,
         narrow[first : min(last, first + CROP)],
     )

@@ -9,6 +9,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
+from crml.dsp.boxes import Extent
+from crml.dsp.samples import as_complex
 from crml.dsp.spectrum import spectrogram
 
 _MOST_FRAMES, _MOST_NAMES = 400, 24
@@ -17,10 +19,7 @@ _LEAST_SIZE = 0.008  # Of the picture, so that the thinnest box shows.
 
 
 class NamedBox(NamedTuple):
-    start_s: float
-    stop_s: float
-    center_hz: float
-    bandwidth_hz: float
+    extent: Extent  # In Hz and seconds.
     label: int  # It sets the colour.
     name: str
     snr_db: float
@@ -38,14 +37,18 @@ def draw_spectrogram(
         level_db, origin="lower", aspect="auto", extent=extent, cmap="Greys", vmin=bottom, vmax=max(top, bottom + 25)
     )
     for k, box in enumerate(boxes):
-        height_hz, colour = max(box.bandwidth_hz, _LEAST_SIZE * (high_hz - low_hz)), _COLOURS[box.label % len(_COLOURS)]
-        corner = box.start_s, box.center_hz - height_hz / 2
-        axes.add_patch(Rectangle(corner, box.stop_s - box.start_s, height_hz, fill=False, color=colour, linewidth=0.8))
+        place, colour = box.extent, _COLOURS[box.label % len(_COLOURS)]
+        height_hz = max(place.width, _LEAST_SIZE * (high_hz - low_hz))
+        bottom_hz, top_hz = place.center - height_hz / 2, place.center + height_hz / 2
+        outline = Rectangle(
+            (place.start, bottom_hz), place.duration, height_hz, fill=False, color=colour, linewidth=0.8
+        )
+        axes.add_patch(outline)
         if k < _MOST_NAMES:
-            late, high = box.start_s > 0.85 * duration_s, corner[1] + height_hz > high_hz - 0.06 * (high_hz - low_hz)
+            late, high = place.start > 0.85 * duration_s, top_hz > high_hz - 0.06 * (high_hz - low_hz)
             axes.text(
-                box.stop_s if late else box.start_s,
-                corner[1] + height_hz * (not high),
+                place.start + place.duration if late else place.start,
+                bottom_hz if high else top_hz,
                 box.name + (f" {box.snr_db:z.0f} dB" if np.isfinite(box.snr_db) else ""),
                 size=8,
                 color=colour,
@@ -62,10 +65,10 @@ def draw_spectrogram(
 def plot_spectrogram(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None:
     n_samples, rate_hz = entry["iq"].shape[1], entry["sample_rate_hz"]
     size = min(2 ** round(np.log2(2 * n_samples**0.5)), 512)
-    power = spectrogram(entry["iq"][0] + 1j * entry["iq"][1], size, min(4 * n_samples // size, _MOST_FRAMES))
+    power = spectrogram(as_complex(entry["iq"]), size, min(4 * n_samples // size, _MOST_FRAMES))
     names = ("modulation", "center_hz", "bandwidth_hz", "start_sample", "stop_sample", "inband_snr_db")
     boxes = [
-        NamedBox(start / rate_hz, stop / rate_hz, center_hz, width_hz, label, classes[label], snr_db)
+        NamedBox(Extent.around(center_hz, width_hz, (start / rate_hz, stop / rate_hz)), label, classes[label], snr_db)
         for label, center_hz, width_hz, start, stop, snr_db in zip(*(entry[name] for name in names), strict=True)
     ]
     draw_spectrogram(axes, power, n_samples / rate_hz, (-rate_hz / 2, rate_hz / 2), boxes)

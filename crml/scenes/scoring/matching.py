@@ -6,47 +6,54 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.compute.jit import inline, kernel
+from crml.dsp.boxes import Extent, iou
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
-MOST_BOXES = 100
 UNMATCHED = -1
 
 
-class Boxes(NamedTuple):
+class ClassedBoxes(NamedTuple):
     """The boxes of entry e are items `offsets[e]` to `offsets[e + 1]`."""
 
     offsets: NDArray[np.int64]
-    extents: NDArray[np.float64]  # A row for each: the low frequency, the bandwidth, the start and the duration.
+    extents: NDArray[np.float64]  # A row for each: the fields of its `Extent`, in Hz and in fractions of the entry.
     classes: NDArray[np.int64]
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(*self.extents.T)
+
+
+_compiled_iou = inline(iou)
 
 
 @inline
 def _iou(a: NDArray, b: NDArray) -> float:
-    width = min(a[0] + a[1], b[0] + b[1]) - max(a[0], b[0])
-    height = min(a[2] + a[3], b[2] + b[3]) - max(a[2], b[2])
-    shared = width * height if width > 0 and height > 0 else 0.0
-    return shared / (a[1] * a[3] + b[1] * b[3] - shared)
+    return _compiled_iou(Extent(a[0], a[1], a[2], a[3]), Extent(b[0], b[1], b[2], b[3]))
 
 
 @kernel
 def _match(
     predicted: tuple, true: tuple, counted: NDArray, thresholds: NDArray, taken: NDArray, matches: NDArray
 ) -> None:
-    found, truth = Boxes(*predicted), Boxes(*true)
+    found, truth = ClassedBoxes(*predicted), ClassedBoxes(*true)
     for entry in range(len(truth.offsets) - 1):
         for box in range(found.offsets[entry], found.offsets[entry + 1]):
             for signal in range(truth.offsets[entry], truth.offsets[entry + 1]):
                 if found.classes[box] != truth.classes[signal]:
                     continue
-                iou = _iou(found.extents[box], truth.extents[signal])
+                overlap = _iou(found.extents[box], truth.extents[signal])
                 for t in range(len(thresholds)):
-                    if iou < thresholds[t]:
+                    if overlap < thresholds[t]:
                         break
                     best = matches[t, box]
                     if not taken[t, signal] and (
                         best < 0
                         or counted[signal] > counted[best]
-                        or (counted[signal] == counted[best] and iou >= _iou(found.extents[box], truth.extents[best]))
+                        or (
+                            counted[signal] == counted[best]
+                            and overlap >= _iou(found.extents[box], truth.extents[best])
+                        )
                     ):
                         matches[t, box] = signal
             for t in range(len(thresholds)):
@@ -54,11 +61,17 @@ def _match(
                     taken[t, matches[t, box]] = True
 
 
-def match(found: Boxes, truth: Boxes, counted: NDArray[np.bool_]) -> NDArray[np.int32]:
+def match(found: ClassedBoxes, truth: ClassedBoxes, counted: NDArray[np.bool_]) -> NDArray[np.int32]:
     """Return the signal that each box takes at each threshold, in shape (thresholds, boxes).
 
     An entry's boxes choose in turn, best score first. Each takes the free signal of its class that it overlaps most,
     and prefers those that are `counted`.
+
+    >>> def one_entry(*bands):
+    ...     extents = np.array([(low, width, 0.0, 1.0) for low, width in bands])
+    ...     return ClassedBoxes(np.array([0, len(bands)]), extents, np.zeros(len(bands), np.int64))
+    >>> match(one_entry((0, 6), (0, 10)), one_entry((0, 10)), np.array([True]))[[0, -1]].tolist()  # At 0.5 and 0.95.
+    [[0, -1], [-1, 0]]
     """
     matches = np.full((len(THRESHOLDS), len(found.classes)), UNMATCHED, np.int32)
     _match(tuple(found), tuple(truth), counted, THRESHOLDS, np.zeros((len(THRESHOLDS), len(counted)), bool), matches)
@@ -97,7 +110,7 @@ def _integrate(
 def _recall_points(recall: float) -> float:
     """Count COCO's points `0.01 k`, from k = 1, that a recall reaches, with the rounding that they have there."""
     nearest = np.floor(100 * recall + 0.5)
-    return nearest - (nearest * 0.01 > recall)
+    return nearest - 1 if nearest * 0.01 > recall else nearest
 
 
 def average_precision(hits: NDArray[np.bool_], rows: NDArray, weights: NDArray[np.uint8], truths: NDArray) -> NDArray:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.dataset.entries import Entries
+from crml.dsp.boxes import MAX_BOXES, nearest_centers
 from crml.scenes.scoring.box_rows import check_box_rows, refuse_true_boxes
-from crml.scenes.scoring.matching import MOST_BOXES, THRESHOLDS, Boxes, average_precision, match
+from crml.scenes.scoring.matching import THRESHOLDS, ClassedBoxes, average_precision, match
 from crml.scoring.groups import Grouping
 from crml.scoring.predictions import Predictions
 from crml.scoring.scorer import Figures, Rows
@@ -46,7 +47,9 @@ class _Task:
     def __init__(self, rows: Rows, truth: Truth, groups: NDArray[np.int64], merge: np.ufunc | None) -> None:
         labels, n_samples = truth.labels, truth.recipe["n_samples"]
         self.signal_rows, self.n_classes = labels.signal_rows, int(groups.max()) + 1
-        self.true = Boxes(labels.offsets, _extents(labels.signals, n_samples), groups[labels.signals["modulation"]])
+        self.true = ClassedBoxes(
+            labels.offsets, _extents(labels.signals, n_samples), groups[labels.signals["modulation"]]
+        )
         # `rows` is in order of entry, box and class, so stable sorts settle ties as the benchmark defines.
         scores, kept = rows["score"], np.arange(len(rows["id"]))
         if merge is not None:
@@ -58,11 +61,11 @@ class _Task:
             scores[kept] = merge.reduceat(scores[order], firsts)
         kept = kept[np.lexsort((-scores[kept], rows["id"][kept]))]
         ranks = np.arange(len(kept)) - np.searchsorted(rows["id"][kept], rows["id"][kept])
-        kept, self.ranks = kept[ranks < MOST_BOXES], ranks[ranks < MOST_BOXES]
+        kept, self.ranks = kept[ranks < MAX_BOXES], ranks[ranks < MAX_BOXES]
         self.rows = rows["id"][kept]
         classes = groups[rows["class"][kept]]
         offsets = np.searchsorted(self.rows, np.arange(len(labels) + 1))
-        self.found = Boxes(offsets, _extents(rows, n_samples)[kept], classes)
+        self.found = ClassedBoxes(offsets, _extents(rows, n_samples)[kept], classes)
         self.by_score = np.argsort(-scores[kept], kind="stable")
         self.all_signals = np.ones(len(self.signal_rows), bool)
         self.matches = match(self.found, self.true, self.all_signals)
@@ -93,14 +96,7 @@ class _Task:
 
     def nearest_signals(self) -> NDArray[np.int64]:
         """Return the signal of its entry whose centre is nearest to each box, or -1 in an empty entry."""
-        centers, true_centers = (boxes.extents[:, 0] + boxes.extents[:, 1] / 2 for boxes in (self.found, self.true))
-        first, stop = self.true.offsets[self.rows], self.true.offsets[self.rows + 1]
-        # Complex numbers sort by their real part and then their imaginary one.
-        above = np.searchsorted(self.signal_rows + 1j * true_centers, self.rows + 1j * centers)
-        low, high = (np.minimum(np.maximum(k, first), stop - 1) for k in (above - 1, above))
-        true_centers = np.append(true_centers, 0)
-        nearer = np.where(np.abs(true_centers[low] - centers) <= np.abs(true_centers[high] - centers), low, high)
-        return np.where(stop > first, nearer, -1)
+        return nearest_centers(self.rows, self.found.extent.center, self.signal_rows, self.true.extent.center)
 
     def by_group(self, grouping: Grouping, weights: NDArray) -> list[NDArray]:
         of_signals = grouping.members if grouping.per_signal else grouping.members[self.signal_rows]
@@ -118,7 +114,8 @@ class _Task:
         recalls = {f"AR@{k}": self.recall(self.all_signals, self.matches[:, self.ranks < k]) for k in _RECALL_AT}
         low_hz, high_hz = (share * truth.recipe["sample_rate_hz"] for share in truth.preset.size_limits or (0, 1))
         true_sizes, sizes = (
-            (b.extents[:, 1] >= low_hz) + (b.extents[:, 1] > high_hz).astype(int) for b in (self.true, self.found)
+            np.select([widths < low_hz, widths <= high_hz], [0, 1], 2)
+            for widths in (self.true.extent.width, self.found.extent.width)
         )
         for size, name in enumerate(("small", "medium", "large")):
             matches = match(self.found, self.true, true_sizes == size)  # As in COCO, boxes prefer signals of the size.

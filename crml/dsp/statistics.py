@@ -1,29 +1,24 @@
-"""Cutting a band out of a spectrum, and telling whether it holds more than noise."""
+"""Telling whether a band holds more than noise."""
 
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
+from crml.dsp.samples import power_of
+
 _SEGMENT = 512  # Samples, at two for each cycle of the band's width.
-
-
-def cut_band(spectrum: NDArray[np.complex64], middle: int, reach: int, size: int) -> NDArray[np.complex64]:
-    """Return `size` samples of the bins within `reach` of `middle`, moved to 0 Hz. It inverts an orthonormal FFT."""
-    bins = np.zeros(size, np.complex64)
-    for target, first in ((bins[: reach + 1], middle), (bins[size - reach :], middle - reach)):
-        part = spectrum[first % len(spectrum) :][: len(target)]
-        target[: len(part)], target[len(part) :] = part, spectrum[: len(target) - len(part)]
-    return scipy.fft.ifft(bins, norm="ortho", overwrite_x=True)
-
-
-def power_of(values: NDArray[np.complex64]) -> NDArray[np.float32]:
-    return np.square(np.abs(values))
 
 
 def repetition(samples: NDArray[np.complex64], shortest: int) -> tuple[int, float]:
     """Return the lag at which the samples best repeat, as under a cyclic prefix, and the correlation there.
 
     The correlation is 0 if noise could have given it, or if it is no lone peak, as a tone's is not.
+
+    >>> from crml.dsp.samples import white_noise
+    >>> bodies = white_noise(64 * 200, seed=0).reshape(200, 64)
+    >>> lag, correlation = repetition(np.hstack([bodies[:, -16:], bodies]).ravel(), shortest=16)
+    >>> lag, round(correlation, 1)
+    (64, 0.2)
     """
     sizes = np.abs(scipy.fft.ihfft(power_of(scipy.fft.fft(samples, scipy.fft.next_fast_len(2 * len(samples))))))
     searched = sizes[shortest : min(len(samples) // 3, 2**15)]
@@ -45,7 +40,12 @@ def _segments(samples: NDArray[np.complex64], power: float | None) -> NDArray[np
 
 
 def kurtosis(samples: NDArray[np.complex64], power: float | None = None) -> float:
-    """It is 2 for Gaussian noise, and 1 for a steady envelope."""
+    """Return the mean of the squared power, over the square of the mean power. It is 1 for a steady envelope.
+
+    >>> from crml.dsp.samples import white_noise
+    >>> round(kurtosis(white_noise(2**14, seed=0)), 1)
+    2.0
+    """
     return float(np.median(np.square(power_of(_segments(samples, power))).mean(axis=1)))
 
 
@@ -54,6 +54,11 @@ def is_modulated(samples: NDArray[np.complex64], power: float | None = None) -> 
 
     It has two samples for each cycle of its width. PSK, QAM, FSK and FM have a steadier envelope than noise. ASK and
     AM leave a line when squared, and a stronger one than noise does whose I and Q differ. OFDM repeats.
+
+    >>> from crml.dsp.samples import white_noise
+    >>> noise = white_noise(2**14, seed=0)
+    >>> is_modulated(noise), is_modulated(noise / np.abs(noise))
+    (False, True)
     """
     segments, unsteadiness = _segments(samples, power), kurtosis(samples, power)
     size = segments.shape[1]
