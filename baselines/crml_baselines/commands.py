@@ -45,7 +45,8 @@ def train(assignments: tuple[str, ...], **options: Any) -> None:
     if run.weights is None:
         click.echo(f"Paused after {run.provenance.time_text} of training. The same command resumes it.")
         return
-    click.echo(f"{'Up to date. ' * run.was_finished}{run.weights} was trained on {run.provenance}.")
+    state = "Up to date. " if run.was_finished else ""
+    click.echo(f"{state}{run.weights} was trained on {run.provenance}.")
     for stage in run.provenance.stages:
         figures = ", ".join(f"{name} {value:.3f}" for name, value in stage.best.validation.items())
         click.echo(f"The {stage.name}, on the validation split: {figures}.")

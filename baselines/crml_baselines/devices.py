@@ -57,7 +57,7 @@ def in_batches(
     *,
     progress: bool,
     unit: str = "entries",
-    most_threads: int = 1024,
+    max_threads: int = 1024,
 ) -> list[Result]:
     """Return `function(start, stop)` for each span. Each of PyTorch's threads takes whole spans, FFTs and all."""
 
@@ -69,7 +69,7 @@ def in_batches(
     threads, parts = torch.get_num_threads(), []
     try:
         with (
-            in_parallel(run, spans, 1 if device.type == "mps" else min(threads, most_threads)) as results,
+            in_parallel(run, spans, 1 if device.type == "mps" else min(threads, max_threads)) as results,
             progress_bar(sum(stop - start for start, stop in spans), 0, shown=progress, unit=unit) as bar,
         ):
             for (start, stop), part in zip(spans, results, strict=True):

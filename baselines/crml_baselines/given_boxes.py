@@ -18,15 +18,15 @@ def _read_boxes(given: Any, source: PredictionInputs) -> Boxes:
         read.check_data_id(source.name, source.data_id)
     ids, centers_hz, widths_hz = map(read.numbers, ("id", "center_hz", "bandwidth_hz"))
     rows, rate_hz = ids - source.first_id, source.sample_rate_hz
-    least_hz = rate_hz / (n_samples := source.recipe["n_samples"])
+    bin_hz = rate_hz / (n_samples := source.recipe["n_samples"])
     read.require(
         (rows >= 0) & (rows < source.count) & (rows % 1 == 0),
         lambda row: f"unknown id {ids[row]:.15g} for {source.name}",
     )
     read.require(
-        (widths_hz >= least_hz) & (widths_hz <= 2 * rate_hz) & (np.abs(centers_hz) <= rate_hz),
+        (widths_hz >= bin_hz) & (widths_hz <= 2 * rate_hz) & (np.abs(centers_hz) <= rate_hz),
         lambda row: (
-            f"a box of {widths_hz[row]:g} Hz at {centers_hz[row]:g} Hz is narrower than an FFT bin ({least_hz:g} Hz) "
+            f"a box of {widths_hz[row]:g} Hz at {centers_hz[row]:g} Hz is narrower than an FFT bin ({bin_hz:g} Hz) "
             f"or reaches far outside the band; give Hz from its middle, {-rate_hz / 2:g} to {rate_hz / 2:g}"
         ),
     )

@@ -136,6 +136,7 @@ class EntryClassifier(Model):
         raise NotImplementedError
 
     def predict(self, inputs: NDArray, allowed: NDArray[np.bool_]) -> Columns:
-        is_heard = inputs.reshape(len(inputs), -1).any(axis=1, keepdims=True)  # Silence favours no class.
-        shares = probabilities(self.logits(inputs) * is_heard, allowed)
-        return {"id": np.arange(len(inputs)), "label": np.array(self.classes)[shares.argmax(1)], "score": shares.max(1)}
+        is_silent = ~inputs.reshape(len(inputs), -1).any(axis=1, keepdims=True)  # Silence favours no class.
+        class_probabilities = probabilities(np.where(is_silent, 0, self.logits(inputs)), allowed)
+        labels = np.array(self.classes)[class_probabilities.argmax(1)]
+        return {"id": np.arange(len(inputs)), "label": labels, "score": class_probabilities.max(1)}

@@ -22,7 +22,7 @@ from crml_baselines.sources import PredictionInputs, array_inputs, folder_inputs
 from crml_baselines.weight_files import load_model, read_provenance
 
 _BATCH_SAMPLES = 2**18
-_LEAST_SHARE = 16  # Fewer entries are not worth another thread.
+_MIN_THREAD_ENTRIES = 16  # Fewer entries are not worth another thread.
 
 
 def answer(
@@ -47,7 +47,7 @@ def answer(
         rows = model.predict(inputs, allowed, **({} if boxes is None else {"given": boxes(start, stop)}))
         return rows | {"id": rows["id"] + start + source.first_id}
 
-    thread_share = max(-(-source.count // torch.get_num_threads()), _LEAST_SHARE)
+    thread_share = max(-(-source.count // torch.get_num_threads()), _MIN_THREAD_ENTRIES)
     step = max(1, min(_BATCH_SAMPLES // source.recipe["n_samples"], thread_share))
     spans = [(start, min(start + step, source.count)) for start in range(0, source.count, step)]
     parts = in_batches(answer_batch, spans, model.device, progress=progress)

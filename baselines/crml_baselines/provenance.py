@@ -124,10 +124,12 @@ class Provenance(Versioned, kw_only=True):
         """Such as "fresh entries of crml23; the detector saw 60,000 (10% of its full budget)"."""
         stored, seen = self.settings.stored_entries, []
         for stage in self.stages:
-            share = f" ({math.floor(1000 * stage.entries / stage.full_entries) / 10:g}% of its full budget)"
-            seen.append(f"the {stage.name} saw {stage.entries:,}{share * (stage.entries < stage.full_entries)}")
+            text = f"the {stage.name} saw {stage.entries:,}"
+            if stage.entries < stage.full_entries:
+                text += f" ({math.floor(1000 * stage.entries / stage.full_entries) / 10:g}% of its full budget)"
+            seen.append(text)
         return f"{f'{stored:,}' if stored else 'fresh'} entries of {self.settings.data_name}; {', '.join(seen)}"
 
     def __str__(self) -> str:
-        tuned = ", starting from other weights" * (self.settings.init_sha256 is not None)
+        tuned = "" if self.settings.init_sha256 is None else ", starting from other weights"
         return f"{self.data_text}; {self.time_text} on {' and '.join(self.devices)}{tuned}"

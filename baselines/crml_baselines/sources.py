@@ -1,4 +1,4 @@
-"""What a model is asked about: a track, a stored split, or arrays."""
+"""What a model predicts from: a track, a stored split, or arrays."""
 
 import math
 import numbers
@@ -105,9 +105,10 @@ def array_inputs(model_type: type[Model], given: Any, recipe: Recipe | None, sam
     if array.dtype.kind not in "iufc":
         raise CrmlError(f"{model_type.name} reads {wanted}, not a {type(given).__name__}; a folder is data=DIR")
     is_complex = array.dtype.kind == "c"
-    batch = array[None] if array.ndim == 2 - is_complex else array
+    entry_axes = 1 if is_complex else 2
+    batch = array[None] if array.ndim == entry_axes else array
     shape = (len(batch), 2, batch.shape[1]) if is_complex and batch.ndim == 2 else batch.shape
-    if batch.ndim != 3 - is_complex or 0 in shape or (is_complex if reads_images else shape[1] != 2):
+    if batch.ndim != entry_axes + 1 or 0 in shape or (is_complex if reads_images else shape[1] != 2):
         raise CrmlError(f"{model_type.name} reads {wanted}, not {array.dtype} of shape {array.shape}")
     if recipe is None:
         recipe = find_preset(model_type.preset_for_arrays(shape[2])).recipe

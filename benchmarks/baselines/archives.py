@@ -11,7 +11,7 @@ from crml.system.outputs import whole_file
 from crml_baselines.training.folder import CARD
 
 ARCHIVE_BYTES = 15_000_000  # With the headers, that is under 16 MB. Weights and Parquet files hardly compress.
-MOST_ARCHIVES = 3  # The weights fill two.
+MAX_ARCHIVES = 3  # The weights fill two.
 
 
 def _bytes(files: Sequence[Path]) -> int:
@@ -23,7 +23,7 @@ def pack(runs: Sequence[Run], folder: Path) -> list[Path]:
     trained = [run for run in runs if run.is_trained and run.baseline.ships]
     groups = [[run.weights, *run.folder.glob(CARD), *sorted(run.folder.glob("scores-*.json"))] for run in trained]
     groups += [[path] for run in trained for path in kept_predictions(run.weights)]
-    archives: list[list[Path]] = [[] for _ in range(MOST_ARCHIVES)]
+    archives: list[list[Path]] = [[] for _ in range(MAX_ARCHIVES)]
     for group in groups:
         for files in archives:
             if _bytes([*files, *group]) <= ARCHIVE_BYTES:

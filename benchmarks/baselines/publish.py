@@ -47,7 +47,7 @@ def describe(baseline: Baseline) -> None:
             what=find_model(baseline.model).summary,
             link=f"../../{card.as_posix()}",
             parameters=provenance.size,
-            training_data="Under the full budget. " * (provenance.budget_share < 1) + provenance.data_text,
+            training_data=("Under the full budget. " if provenance.budget_share < 1 else "") + provenance.data_text,
             training_time=provenance.time_text,
             device=" and ".join(provenance.devices),
             weights=baseline.shipped,

@@ -17,7 +17,7 @@ from crml_baselines.weight_files import load_model
 
 _SMOKE_SPLITS = {"train": 160, "validation": 40, "test": 40}
 _SMOKE_TOLERANCE = 0.03  # Another device's rounding may move a few of a slice's boxes; a fault moves them all.
-_LEAST_MINUTES = 1e-6  # A run that is given no time still takes a block for each stage, and ends with weights.
+_MIN_MINUTES = 1e-6  # A run that is given no time still takes a block for each stage, and ends with weights.
 
 
 def smoke_test(run: Run, device: str) -> None:
@@ -34,7 +34,7 @@ def smoke_test(run: Run, device: str) -> None:
         shared = {"data": data, "device": device, "progress": False}
         epochs = 1.5 * model.stages()[0].block_entries / _SMOKE_SPLITS["train"]  # So that there is a block to resume.
         init = None if baseline.model in CONVENTIONAL else baseline.shipped
-        for pause in (_LEAST_MINUTES, None):
+        for pause in (_MIN_MINUTES, None):
             crml.train(baseline.model, **shared, out=out, epochs=epochs, init=init, pause=pause)
         crml.score(crml.predict(baseline.model, **shared, weights=out), data=data)
     write_whole(run.smoke_mark(device), b"")
@@ -47,7 +47,7 @@ def train(run: Run, device: str, minutes: float, pause_at: float) -> None:
     if baseline.starts_from:
         options["init"] = Run(BASELINES[baseline.starts_from], run.out).weights
     limits = {"minutes": min(minutes, options.get("minutes", math.inf)), "pause": (pause_at - time.time()) / 60}
-    options |= {name: max(limit, _LEAST_MINUTES) for name, limit in limits.items() if limit < math.inf}
+    options |= {name: max(limit, _MIN_MINUTES) for name, limit in limits.items() if limit < math.inf}
     crml.train(baseline.model, **options, out=run.folder, device=device, progress=False)
 
 

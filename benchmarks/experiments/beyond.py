@@ -144,10 +144,8 @@ def conditions() -> str:
     cases = {f"samples times {gain:g}": (_test("crml23"), gain) for gain in (1, 1e-4, 1e4)}
     for month in ("January", "May"):
         for lowpass in (True, False):
-            cases[f"the authors' way, {month} 2024{', no low-pass' * (not lowpass)}"] = (
-                authors_scenes(ENTRIES, month=month, lowpass=lowpass),
-                1,
-            )
+            name = f"the authors' way, {month} 2024" + ("" if lowpass else ", no low-pass")
+            cases[name] = authors_scenes(ENTRIES, month=month, lowpass=lowpass), 1
     cases |= {name: (_test("crml23", **keys), 1) for name, keys in CONDITIONS.items()}
     rows = ([name, *_both(score_entries(_sync(entries, gain), entries))] for name, (entries, gain) in cases.items())
     return table(["mAP", "detection", "joint"], rows)

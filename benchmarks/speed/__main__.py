@@ -15,6 +15,8 @@ parser.add_argument("--peers", required=True, help="the Python of the peers' env
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 options = parser.parse_args()
 for part in options.only:  # Each has a process of its own, so that none inherits another's memory or threads.
-    command = [sys.executable, "-m", f"benchmarks.speed.{part}", *["--peers", options.peers] * (part in WITH_PEERS)]
+    command = [sys.executable, "-m", f"benchmarks.speed.{part}"]
+    if part in WITH_PEERS:
+        command += ["--peers", options.peers]
     print(printed := subprocess.check_output(command, text=True), flush=True)
     replace_tables(Path("docs/performance.md"), printed)

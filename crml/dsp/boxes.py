@@ -1,12 +1,10 @@
 """Boxes in frequency and time: their overlap, the nearest of them, and non-maximum suppression."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from crml.dataset.entries import Entries
 
 MAX_BOXES = 100  # In an entry: as many as COCO's metrics count.
 
@@ -85,8 +83,25 @@ class Boxes(NamedTuple):
         return taken._replace(rows=taken.rows - start)
 
 
-def true_boxes(entries: "Entries", n_samples: int | None = None) -> Boxes:
-    """Return the signals' boxes, each with a score of 1. `n_samples` is needed where the entries hold only labels."""
+class Labelled(Protocol):
+    """What `true_boxes` reads of `Entries`."""
+
+    @property
+    def signals(self) -> Mapping[str, NDArray]: ...
+
+    @property
+    def signal_rows(self) -> NDArray[np.int64]: ...
+
+    def __getitem__(self, column: str, /) -> Any: ...
+
+
+def true_boxes(entries: Labelled, n_samples: int | None = None) -> Boxes:
+    """Return the signals' boxes, each with a score of 1. `n_samples` is needed where the entries hold only labels.
+
+    >>> import crml
+    >>> true_boxes(crml.simulate(entries=2, set={"max_signals": 1, "empty_fraction": 0})).times.tolist()
+    [[0.0, 1.0], [0.0, 1.0]]
+    """
     rows, signals = entries.signal_rows, entries.signals
     centers, widths = (signals[name] / entries["sample_rate_hz"][rows] for name in ("center_hz", "bandwidth_hz"))
     spans = np.column_stack([signals["start_sample"], signals["stop_sample"]]) / (n_samples or entries["iq"].shape[2])

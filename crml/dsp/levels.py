@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def noise_floor(levels: NDArray[np.float32], rank: float, *, bias: float = 1) -> NDArray[np.float32]:
+def noise_floor(levels: NDArray[np.floating], rank: float, *, bias: float = 1) -> NDArray[np.float32]:
     """Return each row's flat noise floor, of shape (..., 1), from the mean powers of its patches of spectrum.
 
     Signals raise some patches, so it is a low order statistic: the level that has `rank` others under it, between two

@@ -30,7 +30,7 @@ def tukey_window(n_samples: int, tapered: float) -> NDArray[np.float32]:
     return (np.sin(np.pi / 2 * np.minimum(from_edge / tapered, 1)) ** 2).astype(np.float32)
 
 
-def centring(window: NDArray[np.float32]) -> NDArray[np.complex128]:
+def centring(window: NDArray) -> NDArray[np.complex128]:
     """Return a window under which an FFT's bins tile the band: bin k is centred on `(k + 1/2) / size - 1/2`.
 
     >>> tone = np.exp(2j * np.pi * -0.375 * np.arange(4))

@@ -72,7 +72,8 @@ def _scenes(number: int, name: str, recording: Recording, signals: list[Signal],
         reached = range(
             bisect.bisect_right(firsts, signal.start_sample - size), bisect.bisect_left(firsts, signal.stop_sample)
         )
-        lost += not reached
+        if not reached:
+            lost += 1
         for k in reached:
             start, stop = max(signal.start_sample - firsts[k], 0), min(signal.stop_sample - firsts[k], size)
             if stop - start >= min(_SLIVER * size, (signal.stop_sample - signal.start_sample) / 2):
@@ -89,7 +90,9 @@ def _distinct(recordings: Mapping[str, Recording]) -> dict[str, tuple[str, Recor
     """Return the recordings and their names by a digest of their samples. Of twins, the annotated one is kept."""
     kept: dict[str, tuple[str, Recording]] = {}
     for name, recording in recordings.items():
-        digest = xxhash.xxh3_128(name.encode() * ("crml:id" in recording.metadata["global"]))  # Entries may be alike.
+        digest = xxhash.xxh3_128()
+        if "crml:id" in recording.metadata["global"]:  # Exported entries may be alike.
+            digest.update(name.encode())
         for start in range(0, recording.n_samples, _BLOCK_SAMPLES):
             digest.update(
                 np.ascontiguousarray(recording.parts(start, min(start + _BLOCK_SAMPLES, recording.n_samples))).data
@@ -120,12 +123,12 @@ def _prepared(recording: Recording, start: int, stop: int, flat: bool) -> NDArra
     import scipy.fft
 
     from crml.dsp.samples import analytic
-    from crml.recordings.floor import flatten
+    from crml.recordings.floor import whiten
 
     samples = recording.read(start, stop)
     if not flat:
         return analytic(samples)
-    return flatten(samples, scipy.fft.next_fast_len(len(samples))).samples[: len(samples)]
+    return whiten(samples, scipy.fft.next_fast_len(len(samples))).samples[: len(samples)]
 
 
 def find_scenes(source: Path, options: Options) -> Found:
@@ -177,5 +180,7 @@ def find_scenes(source: Path, options: Options) -> Found:
             raise CrmlError(f"{scene.source} has samples too large for float32; is it of another --sample-type?")
         return iq, own_number(recording.metadata["global"], "snr_db")
 
-    flattened = "Each recording's DC offset is removed and its noise made flat, at a power of 1.\n" * options.flatten
-    return Found(scenes, next(iter(rates_hz)), size, digest.hexdigest(), read, _NOTES + flattened)
+    notes = _NOTES
+    if options.flatten:
+        notes += "Each recording's DC offset is removed and its noise made flat, at a power of 1.\n"
+    return Found(scenes, next(iter(rates_hz)), size, digest.hexdigest(), read, notes)

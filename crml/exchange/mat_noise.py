@@ -14,7 +14,7 @@ def _noise_powers(signals: NDArray, centers: Sequence[float]) -> NDArray[np.floa
     window = np.hanning(signals.shape[2] + 2)[1:-1]
     powers = np.abs(np.fft.fft((signals[:, 0] + 1j * signals[:, 1]) * window)) ** 2 / (window @ window)
     is_far = np.cos(2 * np.pi * (np.fft.fftfreq(len(window)) - np.array(centers)[:, None])) <= 0
-    return (powers * is_far).sum(axis=1) / is_far.sum(axis=1).clip(1)
+    return powers.sum(axis=1, where=is_far) / is_far.sum(axis=1).clip(1)
 
 
 def noise_power(signals: NDArray, wideband: NDArray | None, centers: Sequence[float]) -> float:

@@ -56,7 +56,8 @@ def class_names(labels: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]
         if key not in by_key:
             plain = re.sub(r"[^\w-]+", "_", label.strip()).strip("_-")[:28] or "class"
             taken = {name.casefold() for name in by_key.values()}
-            free = (name for k in itertools.count(1) if (name := plain + f"_{k}" * (k > 1)).casefold() not in taken)
+            numbered = (f"{plain}_{k}" for k in itertools.count(2))
+            free = (name for name in itertools.chain([plain], numbered) if name.casefold() not in taken)
             by_key[key] = known.get(bare) or known.get(re.sub(r"^([a-z]+)(\d+)$", r"\2\1", bare)) or next(free)
         names[label] = by_key[key]
     used = set(names.values())

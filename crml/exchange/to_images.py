@@ -1,8 +1,9 @@
 """Spectrogram images with boxes, as COCO and YOLO lay them out. Time runs to the right, and frequency up."""
 
 import functools
-from collections.abc import Iterator, Mapping
-from typing import Any
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -87,6 +88,14 @@ def _coco_batch(job: Job, split: str, entries: Entries) -> list[dict[str, Any]]:
     ]
 
 
+def _write_items(file: BinaryIO, items: Iterable[dict[str, Any]]) -> None:
+    """Write the inside of a JSON array."""
+    separator = b"\n"
+    for item in items:
+        file.write(separator + msgspec.json.encode(item))
+        separator = b",\n"
+
+
 def _write_coco(job: Job) -> None:
     """The JSON is written as it is made, so that its size does not matter."""
     size, encode = _size(job), msgspec.json.encode
@@ -98,14 +107,11 @@ def _write_coco(job: Job) -> None:
         info = {"description": f"crml spectrograms, data_id {job.manifest.splits[split].data_id}"}
         with whole_file(job.out / f"annotations/instances_{split}.json") as partial, partial.open("wb") as file:
             file.write(encode({"info": info, "licenses": [], "categories": categories})[:-1] + b',\n"images":[')
-            for k in range(count):
-                file.write(
-                    b",\n"[not k :] + encode({"id": k, "file_name": f"{k:09}.png", "width": size, "height": size})
-                )
+            images = ({"id": k, "file_name": f"{k:09}.png", "width": size, "height": size} for k in range(count))
+            _write_items(file, images)
             file.write(b'],\n"annotations":[')
             batches = job.each_batch(split, functools.partial(_coco_batch, job, split))
-            for k, box in enumerate(box for batch in batches for box in batch):
-                file.write(b",\n"[not k :] + encode({"id": k + 1, **box}))
+            _write_items(file, ({"id": k, **box} for k, box in enumerate(itertools.chain.from_iterable(batches), 1)))
             file.write(b"]}\n")
 
 

@@ -46,7 +46,9 @@ class _Spool:
 def _write_split(job: Job, split: str, archive: zipfile.ZipFile, files: contextlib.ExitStack) -> None:
     largest = max(job.columns, key=Column.stored_bytes)
     has_signals = any(column.per_signal for column in job.columns)
-    names = [column.name for column in job.columns if column is not largest] + ["offsets"] * has_signals
+    names = [column.name for column in job.columns if column is not largest]
+    if has_signals:
+        names.append("offsets")
     spools = {name: _Spool(files.enter_context(tempfile.TemporaryFile(dir=job.out))) for name in names}  # noqa: SIM115
     dtype, signals = largest.array_dtype, 0
     if has_signals:

@@ -15,7 +15,8 @@ def _as_parts(array: NDArray, name: str) -> NDArray:
     """Return a view of shape (n,), or (n, 2) for I and Q."""
     flat = np.atleast_1d(array.squeeze())
     flat = flat.T if flat.ndim == 2 and len(flat) == 2 else flat
-    if array.dtype.kind not in "iufc" or flat.shape[1:] not in ((), (2,))[: 2 - (array.dtype.kind == "c")]:
+    is_pairs = flat.shape[1:] == (2,) and array.dtype.kind != "c"
+    if array.dtype.kind not in "iufc" or not (flat.ndim == 1 or is_pairs):
         raise CrmlError(
             f"{name} holds {array.dtype} of shape {array.shape}; give one row of complex or real samples, or I and Q "
             "as (n, 2) or (2, n)"

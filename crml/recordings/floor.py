@@ -20,18 +20,18 @@ from crml.dsp.statistics import is_modulated, kurtosis
 from crml.recordings.levelling import changing_gain, padding, passband, silence_clicks
 
 _LOOKS = 12  # Frames in a cell. They overlap by two thirds, under a narrow window.
-_MOST_BINS = 1024
+_MAX_BINS = 1024
 _TESTED_CYCLES = 2**15
-_LEAST_HUMP_DB = 1.8
+_MIN_HUMP_DB = 1.8
 _NARROWEST_PASSBAND = 0.012  # Of the sample rate. Any narrower hump is a signal.
 _DEEPEST_DB = 30  # A band this far under the passband holds only what leaks through the receiver's filter.
-_LEAST_FLOOR = 3e-6  # Of the mean power, for recordings that have no noise.
+_MIN_FLOOR = 3e-6  # Of the mean power, for recordings that have no noise.
 
 
-class Flattened(NamedTuple):
+class Whitened(NamedTuple):
     samples: NDArray[np.complex64]  # Their noise has a power of 1.
     spectrum: NDArray[np.complex64]  # Their orthonormal FFT.
-    is_heard: NDArray[np.bool_]  # Across the band, from its lowest frequency: where the receiver lets signals in.
+    in_passband: NDArray[np.bool_]  # Across the band, from its lowest frequency: where the receiver lets signals in.
 
 
 def _mean_where(cells: NDArray[np.float32], chosen: NDArray[np.bool_], otherwise: NDArray) -> NDArray[np.float64]:
@@ -59,7 +59,9 @@ def _foot(levels_db: NDArray[np.float64], edge: int, side: int, width: int) -> i
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _Levels:
+    """A recording, its spectrogram, and its quiet spectrum."""
+
     samples: NDArray[np.complex64]
     cells: NDArray[np.float32]  # The spectrogram, from the lowest frequency up.
     levels: NDArray[np.float64]
@@ -91,13 +93,13 @@ class _Survey:
         )
 
 
-def _without_steady_signals(survey: _Survey, levels_db: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Bridge each hump that is a signal, from the narrowest up. `levels_db` is the upper end of the survey's band."""
+def _without_steady_signals(measured: _Levels, levels_db: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Bridge each hump that is a signal, from the narrowest up. `levels_db` is the upper end of the whole band."""
     count, floor_db = len(levels_db), levels_db.copy()
-    taken, tested, skipped = np.zeros(count, bool), set(), len(survey.levels) - count
+    taken, tested, skipped = np.zeros(count, bool), set(), len(measured.levels) - count
     for scale in 2 ** np.arange(3, count.bit_length() + 1) + 1:
         excess_db = floor_db - ndimage.grey_opening(floor_db, scale, mode="reflect")
-        for (hump,) in ndimage.find_objects(ndimage.label(excess_db > _LEAST_HUMP_DB)[0]):
+        for (hump,) in ndimage.find_objects(ndimage.label(excess_db > _MIN_HUMP_DB)[0]):
             width = hump.stop - hump.start
             low = _foot(floor_db, max(hump.start - 1, 0), -1, width)
             high = _foot(floor_db, min(hump.stop, count - 1), 1, width)
@@ -107,7 +109,7 @@ def _without_steady_signals(survey: _Survey, levels_db: NDArray[np.float64]) -> 
             own = floor_db[low : high + 1]
             first, last = low + np.flatnonzero(own > own.max() - 10)[[0, -1]]
             is_narrow = last - first < max(_NARROWEST_PASSBAND * count, min(6, count / 32))
-            if is_narrow or survey.holds_signal(slice(skipped + first, skipped + last + 1), taken[first : last + 1]):
+            if is_narrow or measured.holds_signal(slice(skipped + first, skipped + last + 1), taken[first : last + 1]):
                 feet = [floor_db[at] for at in (low, high) if 0 < at < count - 1] or [min(own[0], own[-1])]
                 feet = [max(feet)] if np.ptp(feet) > 6 else feet  # The lower one is at the bottom of a filter's edge.
                 own[:] = np.minimum(own, np.linspace(feet[0], feet[-1], len(own)))
@@ -115,10 +117,11 @@ def _without_steady_signals(survey: _Survey, levels_db: NDArray[np.float64]) -> 
     return floor_db
 
 
-def _noise_floor(survey: _Survey, is_real: bool) -> NDArray[np.float64]:
+def _noise_floor(measured: _Levels, is_real: bool) -> NDArray[np.float64]:
     """Return the noise's power in each of some bins, from the lowest frequency up."""
-    first, least = len(survey.levels) // 2 * is_real, _LEAST_FLOOR * survey.cells.mean() / 10 + 1e-30
-    floor_db = _without_steady_signals(survey, 10 * np.log10(np.maximum(survey.levels[first:], least)))
+    first = len(measured.levels) // 2 if is_real else 0
+    min_level = _MIN_FLOOR * measured.cells.mean() / 10 + 1e-30
+    floor_db = _without_steady_signals(measured, 10 * np.log10(np.maximum(measured.levels[first:], min_level)))
     return np.r_[np.zeros(first), 10 ** (ndimage.median_filter(floor_db, 7, mode="mirror") / 10)]
 
 
@@ -134,28 +137,33 @@ def _centred(samples: NDArray) -> NDArray[np.complex64]:
 
 
 def _spectrogram(samples: NDArray[np.complex64]) -> NDArray[np.float32]:
-    size = int(np.clip(2 ** np.floor(np.log2(len(samples) / 96)), 16, _MOST_BINS))
+    size = int(np.clip(2 ** np.floor(np.log2(len(samples) / 96)), 16, _MAX_BINS))
     return frame_spectra(samples, size, size // 3, _LOOKS)
 
 
-def _levelled(samples: NDArray[np.complex64]) -> _Survey:
+def _levelled(samples: NDArray[np.complex64]) -> _Levels:
     """Take out clicks and undo a changing gain, in place."""
     cells = _spectrogram(samples)
     if silence_clicks(samples, len(passband(cells)[0]) / cells.shape[1]):
         cells = _spectrogram(samples)
     if (changes := changing_gain(cells)) is None:
-        return _Survey(samples, cells, _quiet_spectrum(cells))
+        return _Levels(samples, cells, _quiet_spectrum(cells))
     (gains, is_sure), hop = changes, cells.shape[1] // 3
     scales = np.interp(np.arange(-(-len(samples) // hop)), _LOOKS * (np.arange(len(gains)) + 0.5), gains**-0.5)
     samples *= scales.astype(np.float32).repeat(hop)[: len(samples)]
     cells = _spectrogram(samples)
-    return _Survey(samples, cells, _quiet_spectrum(cells[is_sure]))
+    return _Levels(samples, cells, _quiet_spectrum(cells[is_sure]))
 
 
-def flatten(samples: NDArray, size: int) -> Flattened:
+def whiten(samples: NDArray, size: int) -> Whitened:
     """Return real or complex samples padded to `size`, with no DC offset, no clicks, and a flat, steady noise floor.
 
     Where the receiver's filter leaves nothing, or falls too steeply to be undone, noise is added instead.
+
+    >>> tilted = np.convolve(white_noise(2**15, seed=0), [30, 15], "same")
+    >>> power = np.abs(whiten(tilted, len(tilted)).spectrum) ** 2
+    >>> [round(float(part.mean())) for part in power.reshape(4, -1)]
+    [1, 1, 1, 1]
     """
     centred, is_padding = _centred(samples), padding(samples)
     is_padding = None if is_padding is None or is_padding.mean() > 0.8 else is_padding
@@ -164,9 +172,9 @@ def flatten(samples: NDArray, size: int) -> Flattened:
     if is_padding is not None:
         centred[is_padding], centred[~is_padding] = 0, recorded
     top = ndimage.grey_opening(floor, max(round(_NARROWEST_PASSBAND * len(floor)), 3)).max()
-    least = max(top * 10 ** (-_DEEPEST_DB / 10), _LEAST_FLOOR * np.vdot(centred, centred).real / len(centred), 1e-30)
+    min_level = max(top * 10 ** (-_DEEPEST_DB / 10), _MIN_FLOOR * np.vdot(centred, centred).real / len(centred), 1e-30)
     beside, nearby = (ndimage.grey_dilation(floor, bins, mode="wrap") for bins in (5, max(len(floor) // 40, 5)))
-    raised = np.maximum(np.where(nearby > 10 * floor, nearby, np.where(beside > 2 * floor, beside, floor)), least)
+    raised = np.maximum(np.where(nearby > 10 * floor, nearby, np.where(beside > 2 * floor, beside, floor)), min_level)
 
     def at_each_bin(values: NDArray[np.float64]) -> NDArray[np.float32]:
         """In 16 steps between each two values, which is far cheaper than a line."""
@@ -177,10 +185,10 @@ def flatten(samples: NDArray, size: int) -> Flattened:
     spectrum = scipy.fft.fft(centred, size, norm="ortho", overwrite_x=True)
     spectrum *= at_each_bin(raised**-0.5)
     if (missing := 1 - floor / raised).max() > 0.05:
-        shares = at_each_bin(np.sqrt(missing))
-        spectrum[shares > 0] += white_noise(int(np.count_nonzero(shares)), 0) * shares[shares > 0]
+        noise_gains = at_each_bin(np.sqrt(missing))
+        spectrum[noise_gains > 0] += white_noise(int(np.count_nonzero(noise_gains)), 0) * noise_gains[noise_gains > 0]
     if is_padding is not None:
-        filler = scipy.fft.fft(white_noise(len(is_padding), 3) * is_padding, size, norm="ortho")
+        filler = scipy.fft.fft(np.where(is_padding, white_noise(len(is_padding), 3), 0), size, norm="ortho")
         spectrum += filler * at_each_bin(np.sqrt(1 - missing))
-    is_heard = (floor > 0) & (floor > top * 10 ** (-_DEEPEST_DB / 10) * (top > least))
-    return Flattened(scipy.fft.ifft(spectrum, norm="ortho"), spectrum, is_heard)
+    in_passband = floor > (top * 10 ** (-_DEEPEST_DB / 10) if top > min_level else 0)
+    return Whitened(scipy.fft.ifft(spectrum, norm="ortho"), spectrum, in_passband)

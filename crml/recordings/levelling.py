@@ -9,7 +9,12 @@ _CLICK_CYCLES = 4  # Of the passband's width, in each cell.
 
 
 def padding(samples: NDArray) -> NDArray[np.bool_] | None:
-    """Mark the silence. Where that is most of the recording, it is the recording's noise."""
+    """Mark the silence. Where that is most of the recording, it is the recording's noise.
+
+    >>> samples = np.r_[np.arange(1024), np.zeros(256)]
+    >>> int(np.flatnonzero(padding(samples))[0])  # With a margin of one run.
+    896
+    """
     runs = samples[: len(samples) // _RUN * _RUN].reshape(-1, _RUN)
     is_silent = (runs[:, ::16] == runs[:, :1]).all(axis=1)
     is_silent[is_silent] = (runs[is_silent] == runs[is_silent, :1]).all(axis=1)
@@ -19,7 +24,11 @@ def padding(samples: NDArray) -> NDArray[np.bool_] | None:
 
 
 def passband(cells: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """Return the bins of a spectrogram that are within 15 dB of its broad top, and their usual power."""
+    """Return the bins of a spectrogram that are within 15 dB of its broad top, and their usual power.
+
+    >>> passband(np.float32([[0.01, 1, 1, 2, 1, 0.01, 0.01]]))[0].tolist()
+    [1, 2, 3, 4]
+    """
     usual = np.median(cells[:: len(cells) // 128 + 1], axis=0)
     passed = np.flatnonzero(usual > 0.03 * np.quantile(ndimage.grey_opening(usual, max(len(usual) // 64, 3)), 0.98))
     return passed, usual[passed]
@@ -30,6 +39,10 @@ def changing_gain(cells: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDAr
 
     A cell with the usual shape across the passband holds no burst, and tells the gain. In any other, the weakest bins
     bound it.
+
+    >>> cells = np.float32([1] * 6 + [4] * 4)[:, None].repeat(32, axis=1)
+    >>> changing_gain(cells)[0][[0, -1]].tolist(), changing_gain(np.ones_like(cells))
+    ([1.0, 4.0], None)
     """
     passed, usual = passband(cells)
     if len(cells) < 8 or len(passed) < 24:
@@ -50,6 +63,11 @@ def silence_clicks(samples: NDArray[np.complex64], width: float) -> bool:
     """Silence, in place, what starts at once, is far louder than its surroundings, and is far shorter than any burst.
 
     `width` is the passband's, in cycles a sample. Return whether there was any.
+
+    >>> samples = np.ones(400, np.complex64)
+    >>> samples[200] = 50
+    >>> silence_clicks(samples, width=1), float(np.abs(samples).max())
+    (True, 1.0)
     """
     size = round(_CLICK_CYCLES / max(width, 0.01))
     cells = samples[: len(samples) // size * size].reshape(-1, size)

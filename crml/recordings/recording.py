@@ -113,6 +113,6 @@ def from_layout(name: str, layout: Layout, *, channel: int = 0, **facts: Any) ->
 
     def parts(start: int, stop: int) -> NDArray:
         values = layout.read(start * frame, stop * frame).view(kind.part)
-        return values.reshape(stop - start, layout.channels, 1 + kind.is_complex)[:, channel]
+        return values.reshape(stop - start, layout.channels, kind.n_parts)[:, channel]
 
     return Recording(name, layout.bytes // frame, not kind.is_complex, parts, layout=layout, **facts)

@@ -27,8 +27,12 @@ class SampleType(NamedTuple):
     is_complex: bool
 
     @property
+    def n_parts(self) -> int:
+        return 2 if self.is_complex else 1
+
+    @property
     def bytes(self) -> int:
-        return self.part.itemsize * (1 + self.is_complex)
+        return self.part.itemsize * self.n_parts
 
     def __str__(self) -> str:
         order = {"<": "_le", ">": "_be", "|": ""}[self.part.str[0]]

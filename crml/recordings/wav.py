@@ -21,7 +21,7 @@ _PARTS = {(_PCM, 1): "u1", (_PCM, 2): "<i2", (_PCM, 3): "V3", (_PCM, 4): "<i4", 
 _WRAP = 2**32  # A chunk's length has 32 bits.
 _UNKNOWN_LENGTH = 0x7FFF0000  # A recorder that writes to a pipe leaves this much or more in the header.
 _SURELY_NOT_SAMPLES = (b"data", b"LIST", b"ID3", b"TAG", *_FORMS)  # ID3 and TAG start the tags that players append.
-_MOST_CHUNK_BYTES = 2**16  # Of those that are read.
+_MAX_CHUNK_BYTES = 2**16  # Of those that are read.
 
 
 class _Chunks(NamedTuple):
@@ -67,7 +67,7 @@ def _chunks(file: BinaryIO, name: str, size: int) -> _Chunks:
                 return _Chunks(others, [*data, Span(start, size - start)], is_open_ended=True)
             data.append(Span(start, length := whole))
         elif tag in (b"fmt ", b"ds64", b"auxi"):
-            content = file.read(min(length, _MOST_CHUNK_BYTES))
+            content = file.read(min(length, _MAX_CHUNK_BYTES))
             before = others.get(tag, content)
             if (tag == b"fmt " and before != content) or (tag == b"auxi" and _tuning_hz(before) != _tuning_hz(content)):
                 raise CrmlError(f"{name} changes its format, its sample rate or its tuning midway; split it")

@@ -90,7 +90,7 @@ def test_the_networks_export_with_real_tensors_only(network, shape):
 
 
 def test_the_shipped_weights_read_another_generators_scenes_at_any_gain():
-    scenes = authors_scenes(100, year=2024, lowpass=False, split="validation")
+    scenes = authors_scenes(100, month="January", lowpass=False, split="validation")
     for gain in (1e-4, 1e4):
         rows = crml.predict("sync", scenes["iq"] * np.float32(gain), sample_rate_hz=150e3)
         assert score_entries(rows, scenes)["joint"]["mAP"] > 0.85

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 _NEVER = -30.0  # The logit of a class that training did not meet.
-_MOST_DEPTH = 24
+_MAX_DEPTH = 24
 
 
 class Classifier(NamedTuple):
@@ -23,9 +23,8 @@ def svm_arrays(svm: Any) -> tuple[NDArray, NDArray]:
     """Return the matrix and the offsets that take a fitted `SVC`'s kernel values to its one-against-one decisions."""
     owners = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
     pairs = zip(*np.triu_indices(len(svm.classes_), 1), strict=True)
-    return np.stack(
-        [svm.dual_coef_[b - 1] * (owners == a) + svm.dual_coef_[a] * (owners == b) for a, b in pairs], 1
-    ), svm.intercept_
+    columns = [np.select([owners == a, owners == b], [svm.dual_coef_[b - 1], svm.dual_coef_[a]]) for a, b in pairs]
+    return np.stack(columns, 1), svm.intercept_
 
 
 def _kernel(vectors: NDArray[np.float32], points: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -87,13 +86,13 @@ def _tree_candidates(features: NDArray[np.float32], labels: NDArray[np.int64], c
     from sklearn.tree import DecisionTreeClassifier
 
     for leaf in (5, 20, 60, 200):
-        tree = DecisionTreeClassifier(criterion="entropy", max_depth=_MOST_DEPTH, min_samples_leaf=leaf, random_state=0)
+        tree = DecisionTreeClassifier(criterion="entropy", max_depth=_MAX_DEPTH, min_samples_leaf=leaf, random_state=0)
         yield tree_arrays(tree.fit(features, labels), classes)
 
 
 def _tree_logits(arrays: Arrays, features: NDArray[np.float32]) -> NDArray:
     nodes, rows = np.zeros(len(features), np.int32), np.arange(len(features))
-    for _ in range(_MOST_DEPTH):
+    for _ in range(_MAX_DEPTH):
         goes_right = features[rows, arrays["features"][nodes]] > arrays["thresholds"][nodes]
         nodes = arrays["branches"][nodes, goes_right.view(np.int8)]
     return arrays["logits"][nodes]

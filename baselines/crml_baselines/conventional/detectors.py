@@ -37,6 +37,11 @@ def by_energy(power: NDArray[np.float32], widths: NDArray[np.float64], settings:
     """A box for each run of bins that is over the noise floor, and not far under the level nearby.
 
     The second test puts a strong signal's edges where a weak one's are, so that one factor corrects every width.
+
+    >>> power = np.float32([[1] * 600 + [50] * 100 + [1] * 300])
+    >>> found = by_energy(power, widths=np.array([0.1]), settings=np.array([0.02, 2, 0.5]))
+    >>> found.centers.round(2).tolist(), found.widths.tolist()
+    ([0.15], [0.1])
     """
     smoothing, over_floor, under_level = settings
     n_bins = power.shape[1]
@@ -61,7 +66,13 @@ def by_energy(power: NDArray[np.float32], widths: NDArray[np.float64], settings:
 
 
 def by_matching(power: NDArray[np.float32], widths: NDArray[np.float64], settings: NDArray[np.float64]) -> Boxes:
-    """A box wherever the compressed periodogram correlates with a raised cosine of one of the typical widths."""
+    """A box wherever the compressed periodogram correlates with a raised cosine of one of the typical widths.
+
+    >>> power = np.float32([[1] * 600 + [50] * 100 + [1] * 300])
+    >>> found = by_matching(power, widths=np.array([0.05, 0.1]), settings=np.array([0.25, 0.75, 0.8]))
+    >>> found.centers.round(2).tolist(), found.widths.round(2).tolist()
+    ([0.15], [0.1])
+    """
     exponent, reach, min_score = settings
     n_bins, widths = power.shape[1], np.unique(widths)
     compressed = (power + _FLOOR) ** np.float32(exponent)

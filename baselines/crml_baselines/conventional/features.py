@@ -27,6 +27,12 @@ def features(samples: NDArray[np.complex64], boxes: Boxes, lengths: NDArray | No
     """Return 22 features of each box. None depends on the carrier's phase, or much on its frequency.
 
     With `lengths`, each box ends after so many samples.
+
+    >>> pulses = np.kron(np.random.default_rng(0).choice([1, 1j, -1, -1j], 200), np.eye(8)[0])
+    >>> samples = np.convolve(pulses, np.hanning(9), "same").astype(np.complex64)
+    >>> box = Boxes(rows=np.array([0]), centers=np.zeros(1), widths=np.array([0.15]), scores=np.ones(1))
+    >>> round(float(features(samples[None], box)[0, 0]), 1)  # QPSK's cumulant C42.
+    -1.0
     """
     lengths = np.full(len(boxes.rows), samples.shape[1]) if lengths is None else lengths
     alone = to_baseband(samples, boxes)
@@ -53,12 +59,12 @@ def features(samples: NDArray[np.complex64], boxes: Boxes, lengths: NDArray | No
     directions = symbols / (amplitudes + 1e-6)
     turns, second, fourth = directions[:, 1:] * directions[:, :-1].conj(), mean(amplitudes**4), mean(amplitudes**6)
     columns = [
-        second - 2,
-        fourth - 9 * second + 12,
+        second - 2,  # C42.
+        fourth - 9 * second + 12,  # C63.
         mean(amplitudes),
         np.log(np.abs(second - 1) + 1e-3),
         clock.strengths,
-    ]  # C42 and C63 first.
+    ]
     columns += [strongest_line(symbols**2), strongest_line(symbols**4), np.log(counts)]
     columns += [
         strongest_line(directions**4),

@@ -38,7 +38,7 @@ It is an RBF SVM, with a logistic map from its decisions to probabilities. Of th
 validation accuracy is kept.
 """
 _TREE = "It is one decision tree. Of four leaf sizes, the one with the best validation accuracy is kept.\n"
-_FEWEST_OF_A_CLASS = 2
+_MIN_CLASS_SIGNALS = 2
 
 
 class Conventional(SceneModel):
@@ -98,7 +98,7 @@ class Conventional(SceneModel):
 
     def _fit_classifier(self, blocks: Iterator[Entries], validation: Entries) -> dict[str, float]:
         examples, labels = map(np.concatenate, zip(*map(self._examples, blocks), strict=True))
-        if (np.bincount(labels) >= _FEWEST_OF_A_CLASS).sum() < 2:
+        if (np.bincount(labels) >= _MIN_CLASS_SIGNALS).sum() < 2:
             raise CrmlError(
                 f"{self.name} needs several signals of each of two classes; train on more entries or classes"
             )

@@ -8,7 +8,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from crml.dsp.bands import cut_band
-from crml.recordings.floor import flatten
+from crml.recordings.floor import whiten
 
 MOST_ZOOM = 256
 _MARGIN_CYCLES = 12  # So that the two ends of a cut do not meet.
@@ -27,22 +27,24 @@ class Block:
     def __init__(self, samples: NDArray) -> None:
         self.length = len(samples)
         self.size = MOST_ZOOM * scipy.fft.next_fast_len(-(-len(samples) // MOST_ZOOM), real=True)
-        self.samples, self.spectrum, self._is_heard = flatten(samples, self.size)
+        self.samples, self.spectrum, self._in_passband = whiten(samples, self.size)
 
     def heard_share(self, center: float, width: float) -> float:
         """Return the share of a band that the receiver lets in."""
         frequencies = center + width * np.linspace(-0.5, 0.5, 16)
         return float(
-            self._is_heard.take(np.rint((frequencies + 0.5) * len(self._is_heard)).astype(int), mode="wrap").mean()
+            self._in_passband.take(
+                np.rint((frequencies + 0.5) * len(self._in_passband)).astype(int), mode="wrap"
+            ).mean()
         )
 
     def is_at_edge(self, center: float, width: float) -> bool:
         """Whether a band comes near the edge of the receiver's filter, where the noise floor is least sure."""
-        return self.heard_share(center, width + 10 / len(self._is_heard)) < 1
+        return self.heard_share(center, width + 10 / len(self._in_passband)) < 1
 
     @property
     def heard_width(self) -> float:
-        return float(self._is_heard.mean())
+        return float(self._in_passband.mean())
 
     def view(self, center: float, zoom: int) -> NDArray[np.complex64]:
         """Return the samples of a band, at the recording's rate over `zoom`."""

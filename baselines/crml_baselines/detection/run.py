@@ -128,7 +128,7 @@ def detect(
 
         spans = _blocks(opened, scanner.n_samples)
         parts = in_batches(
-            find_in, spans, scanner.model.device, progress=progress, unit="samples", most_threads=_MOST_THREADS
+            find_in, spans, scanner.model.device, progress=progress, unit="samples", max_threads=_MOST_THREADS
         )
         finds = _across_blocks(opened, spans, [find for part in parts for find in part])
         rows = (signal_row(find, opened, classes, families) for find in finds)

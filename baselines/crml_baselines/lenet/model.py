@@ -30,7 +30,7 @@ The paper gives none of the following, so they are this project's choices.
   with up to 40 % of another, under its own label.
 - Noise-only images are left out of training.
 """
-_MOST_BLENDED = 0.4
+_MAX_BLENDED = 0.4
 
 
 def _then_normalise(layer: nn.Module, channels: int) -> list[nn.Module]:
@@ -82,7 +82,7 @@ class LeNet(EntryClassifier):
         labelled = entries["label"] >= 0
         images = entries["image"][labelled].astype(np.float32)
         if random is not None:
-            shares = _MOST_BLENDED * random.random((len(images), 1, 1), np.float32)
+            shares = _MAX_BLENDED * random.random((len(images), 1, 1), np.float32)
             images += shares * (images[random.permutation(len(images))] - images)
         return torch.from_numpy(images), torch.from_numpy(entries["label"][labelled])
 

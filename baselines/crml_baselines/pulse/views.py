@@ -20,7 +20,13 @@ _SAME_PEAK = 12  # In search bins.
 
 
 def band_samples(iq: NDArray[np.float32], first_bin: int) -> Tensor:
-    """Return LENGTH bins from `first_bin` on as complex samples of unit power, with their middle at 0 Hz."""
+    """Return LENGTH bins from `first_bin` on as complex samples of unit power, with their middle at 0 Hz.
+
+    >>> angles = 2 * np.pi * 196 * np.arange(N_SAMPLES) / N_SAMPLES
+    >>> band = band_samples(np.float32([[np.cos(angles), np.sin(angles)]]), first_bin=100)
+    >>> np.allclose(band.numpy(), 1, atol=1e-4)
+    True
+    """
     spectra = torch.fft.fft(torch.from_numpy(unit_samples(iq))).numpy()
     bins = take_bins(spectra, first_bin + LENGTH // 2, fft_offsets(LENGTH), rows=np.arange(len(iq)))
     band = torch.fft.ifft(torch.from_numpy(bins))

@@ -31,6 +31,9 @@ def ring_weights(name: str, order: int) -> NDArray[np.float32]:
     """Return the mean of cos(order x angle) among the noisy symbols at each of _RADII.
 
     Weighting by it, and not by a power of the radius, nearly triples the strength of 64QAM's line.
+
+    >>> np.sign(ring_weights("16QAM", 4)[[21, 48, 64]]).tolist()  # Its inner, middle and outer rings.
+    [-1.0, 1.0, -1.0]
     """
     points = CONSTELLATIONS[name]
     if np.ptp(np.abs(points)) < 1e-9:  # For PSK all rings agree, and the outer ones are the least disturbed.
@@ -46,6 +49,11 @@ def fit_amplitudes(symbols: Symbols) -> tuple[NDArray[np.float32], NDArray[np.fl
     """Fit the fading's amplitude with three Legendre polynomials.
 
     Return their coefficients, the symbols' radii against that amplitude, and their directions.
+
+    >>> values = np.zeros((1, 4, 100 + 2 * WIDTH), np.float32)
+    >>> values[0, 0, WIDTH:-WIDTH] = np.linspace(0.8, 1.2, 100)
+    >>> fit_amplitudes(Symbols(values, np.array([100]), np.zeros(1)))[0].round(1) + 0
+    array([[1. , 0.2, 0. ]], dtype=float32)
     """
     used = int(symbols.counts.max())
     real, imag = symbols.values[:, 0, WIDTH : WIDTH + used], symbols.values[:, 1, WIDTH : WIDTH + used]
@@ -73,6 +81,11 @@ def guess_carriers(
     """Find the lines that remain when each constellation's symmetry is multiplied away.
 
     `errors` says how far from 0 the carriers are likely to be, in cycles a symbol.
+
+    >>> qpsk = np.random.default_rng(0).choice(CONSTELLATIONS["QPSK"], 64) * np.exp(2j * np.pi * np.arange(64) / 128)
+    >>> guesses = guess_carriers(np.ones((1, 64)), qpsk[None], np.array([64]), errors=np.float32([0.01]), size=128)
+    >>> float(guesses.frequencies[0, 1] * 128)
+    1.0
     """
     rows, rings = np.arange(len(radii)), np.minimum(radii * 48 + 0.5, len(_RADII) - 1).astype(np.intp)
     folded = {2: directions * directions}

@@ -15,7 +15,7 @@ from crml_baselines.residual import Residual, convolution
 
 STRIDE = 8
 _USUAL_BINS = 120  # Widths and offsets are learnt against this.
-_LEAST_FLOOR = 1e-5  # Of the mean power.
+_MIN_FLOOR = 1e-5  # Of the mean power.
 _FLOOR_BINS = 16
 # The last axis of the outputs. The targets have its first three, and a nearness where the outputs have its logit.
 _NEARNESS, _OFFSET, _LOG_WIDTH, _LOG_ERRORS = 0, 1, 2, slice(3, 5)
@@ -36,7 +36,7 @@ class Spectra(NamedTuple):
         sums = clean[:, : count * _FLOOR_BINS].reshape(len(clean), count, -1) @ np.ones(_FLOOR_BINS, np.float32)
         # About a third of the stretches that hold only noise lie under this rank, which makes it a fifth too low.
         floors = noise_floor(sums / _FLOOR_BINS, count // 7, bias=0.8)
-        return cls(power, clean, floors + _LEAST_FLOOR)
+        return cls(power, clean, floors + _MIN_FLOOR)
 
     def network_input(self) -> Tensor:
         """(entries, 3, bins). The first plane is linear near the noise, as the best test for a weak signal is."""

@@ -22,7 +22,7 @@ from crml_baselines.sync.timing import Symbols
 ROUNDS = 12
 TAPS = 6
 _STRAY = 1e-3  # The density of a symbol that fits no point, so that one cannot ruin a fit.
-_LEAST_NOISE = 6e-4
+_MIN_NOISE = 6e-4
 _COOLING = 0.7  # The noise may fall by this factor in each round.
 # EM's steps are too short while its decisions are soft. Once they are firm, long ones would swing ever wider.
 _FIRST_STEP, _LAST_STEP = 1.3, 0.7
@@ -175,7 +175,7 @@ def _fit_all(
                 if not equalise:
                     for j in range(TAPS):
                         taps[j] = 0
-                noise = max(sums[_ERROR] / (sums[_FITTING] + 1e-3), _COOLING * noise, _LEAST_NOISE)
+                noise = max(sums[_ERROR] / (sums[_FITTING] + 1e-3), _COOLING * noise, _MIN_NOISE)
             _expect(streams, counts[b], own, gain, taps, noise, sums)
             fits.likelihoods[b, h], fits.noises[b, h] = sums[_LIKELIHOOD], noise
 

@@ -49,7 +49,15 @@ def _interpolate(samples: NDArray, firsts: NDArray, steps: NDArray, counts: NDAr
 
 
 def sample_symbols(bands: Bands, clock: Clock, floors: NDArray[np.float32], filled: float) -> Symbols:
-    """Filter with a root-raised cosine whose roll-off suits the box's width, and sample at the symbols' instants."""
+    """Filter with a root-raised cosine whose roll-off suits the box's width, and sample at the symbols' instants.
+
+    >>> spectrum = np.zeros((1, 256), np.complex64)
+    >>> spectrum[0, [10, -10]] = 1  # Alternating symbols, at a rate of 20 bins.
+    >>> bands = Bands(spectrum, np.array([0]), middles=np.array([0]), widths=np.float32([24]), size=128)
+    >>> symbols = sample_symbols(bands, Clock(np.array([20.0]), np.zeros(1), np.ones(1)), np.zeros(1), filled=1)
+    >>> symbols.counts.tolist(), symbols.values[0, 0, WIDTH : WIDTH + 4].round(1).tolist()
+    ([20], [1.0, -1.0, 1.0, -1.0])
+    """
     offsets = fft_offsets(bands.size)
     rates = clock.rates.astype(np.float32)[:, None]
     rolloffs = np.clip(0.35 + 1.3 * (bands.widths[:, None] / rates - USUAL_EXCESS), 0.25, 0.5)

@@ -15,7 +15,7 @@ from crml.system.workers import check_jobs
 from crml_baselines.model import GradientStage
 from crml_baselines.training.feed import Feed
 
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 class Block(NamedTuple):
@@ -46,7 +46,7 @@ def blocks(
     if not ahead:
         yield from (make_block(stage, feed, seed, *span) for span in spans)
         return
-    threads = min(check_jobs(None), _MOST_THREADS)
+    threads = min(check_jobs(None), _MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         futures = (pool.submit(make_block, stage, feed, seed, *span) for span in spans)
         waiting = collections.deque(itertools.islice(futures, threads))

@@ -16,17 +16,17 @@ def run_fit(stage: Fit, progress: Progress, feed: Feed, budget: Budget) -> Itera
     """Fit the stage to at most its full budget of entries, each seen once. Yield the share used."""
     yield 0
     began = time.perf_counter()
-    most = min(stage.epoch_entries, budget.entries if feed.stored is None else len(feed.stored))
+    max_entries = min(stage.epoch_entries, budget.entries if feed.stored is None else len(feed.stored))
 
     def supply() -> Iterator[Entries]:
         for start, stop in budget.spans(progress, stage.block_entries):
             started = time.perf_counter()
-            block = feed.block(start, min(stop, most))
+            block = feed.block(start, min(stop, max_entries))
             progress.generation_seconds += time.perf_counter() - started
             progress.entries += len(block)
             progress.examples += int(block.offsets[-1])
             yield block
-            if stop >= most or time.perf_counter() - began > _READING_SHARE * budget.seconds:
+            if stop >= max_entries or time.perf_counter() - began > _READING_SHARE * budget.seconds:
                 return
 
     figures = stage.fit(supply(), feed.validation(stage.validation_entries))

@@ -46,10 +46,12 @@ def earlier_run(folder: Path, wanted: Provenance, *, overwrite: bool) -> Provena
         raise CrmlError(f"{error}; choose another --out, or pass --overwrite to replace it") from None
     ours, theirs = msgspec.to_builtins(wanted.settings), msgspec.to_builtins(old.settings)
     differences = [text for name, text in _SETTINGS.items() if ours[name] != theirs[name]]
-    differences += ["other data"] * (ours != theirs)
-    differences += ["other --minutes"] * (path.name == WEIGHTS and old.minutes != wanted.minutes)
+    if ours != theirs:
+        differences.append("other data")
+    if path.name == WEIGHTS and old.minutes != wanted.minutes:
+        differences.append("other --minutes")
     if differences and not overwrite:
-        onward = f" (--init {folder} starts from these weights)" * (path.name == WEIGHTS)
+        onward = f" (--init {folder} starts from these weights)" if path.name == WEIGHTS else ""
         raise CrmlError(
             f"{folder} holds a run with {differences[0]}; choose another --out{onward}, or --overwrite to replace it"
         )

@@ -31,7 +31,12 @@ class Zoom(NamedTuple):
 def find_tone(
     spectrum: NDArray[np.complex64], center: float, start: float, stop: float
 ) -> tuple[float, float, float, float]:
-    """Return the centre, width, start and stop of the steady tone that best fits near a rough box."""
+    """Return the centre, width, start and stop of the steady tone that best fits near a rough box.
+
+    >>> spectrum = scipy.fft.fft(phasors(0.2 * np.arange(16_384)) * np.repeat([0, 1, 1, 0], 4096))
+    >>> [round(float(value), 2) for value in find_tone(spectrum, center=0.201, start=0.3, stop=0.6)]
+    [0.2, 0.0, 0.23, 0.76]
+    """
     middle, times = round(center * len(spectrum)), np.arange(_TONE_BAND)
     samples = scipy.fft.ifft(take_bins(spectrum, middle, fft_offsets(_TONE_BAND)))
     first, last, size = (
@@ -56,7 +61,13 @@ def find_tone(
 
 
 def zoom(spectrum: NDArray[np.complex64], center: float, width: float, start: float, stop: float) -> Zoom:
-    """`spectrum` is the entry's FFT, in which noise has a power of 1 in each bin. Times are fractions of the entry."""
+    """`spectrum` is the entry's FFT, in which noise has a power of 1 in each bin. Times are fractions of the entry.
+
+    >>> spectrum = phasors(np.random.default_rng(0).random(16_384))
+    >>> spectrum[3687:4506] *= 3
+    >>> zoom(spectrum, center=0.25, width=0.05, start=0, stop=1).across[[4, 32]].round().tolist()
+    [1.0, 9.0]
+    """
     length, middle, width_bins = stop - start, round(center * len(spectrum)), width * len(spectrum)
     seen = max(width_bins, _MIN_CYCLES / length)  # In the entry's bins.
     size = scipy.fft.next_fast_len(int(OVERSAMPLING * seen) + 1)

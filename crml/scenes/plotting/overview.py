@@ -9,16 +9,16 @@ from crml.dataset.entries import Entries
 from crml.dsp.spectrum import power_spectra
 from crml.scenes.plotting.spectrogram import plot_spectrogram
 
-_MOST_POINTS = 2400
-_MOST_NAMES = 40
-_MOST_BARS = 16
+_MAX_POINTS = 2400
+_MAX_NAMES = 40
+_MAX_BARS = 16
 
 
 def _plot_entry(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None:
     n_samples, sample_rate_hz = entry["iq"].shape[1], entry["sample_rate_hz"]
     spectrum = power_spectra(entry["iq"][None], windowed=True)[0] * n_samples
     frequencies_hz = (np.arange(n_samples) - n_samples // 2) * sample_rate_hz / n_samples
-    group = -(-n_samples // _MOST_POINTS)
+    group = -(-n_samples // _MAX_POINTS)
     spectrum, frequencies_hz = (
         x[: len(x) // group * group].reshape(-1, group).mean(1) for x in (spectrum, frequencies_hz)
     )
@@ -29,7 +29,7 @@ def _plot_entry(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None:
         entry["modulation"], entry["center_hz"], entry["bandwidth_hz"], entry["inband_snr_db"], strict=True
     ):
         axes.axvspan(center_hz - width_hz / 2, center_hz + width_hz / 2, color=f"C{label % 10}", alpha=0.25)
-        if len(entry["modulation"]) <= _MOST_NAMES:
+        if len(entry["modulation"]) <= _MAX_NAMES:
             text = classes[label] + (("  " if crowded else "\n") + f"{snr_db:z.0f} dB" if np.isfinite(snr_db) else "")
             style = {"size": 6, "rotation": 90} if crowded else {"size": 8}
             axes.text(center_hz, 0.97, text, style, transform=axes.get_xaxis_transform(), ha="center", va="top")
@@ -63,7 +63,7 @@ def plot_scenes(figure: Figure, entries: Entries) -> str:
 
     n_signals = len(signals["modulation"])
     counts, tallies = np.unique(np.diff(entries.offsets), return_counts=True)
-    label = "family" if len(classes) > _MOST_BARS and "family" in signals else "modulation"
+    label = "family" if len(classes) > _MAX_BARS and "family" in signals else "modulation"
     classes = entries.classes[label]
     class_shares = np.bincount(signals[label], minlength=len(classes)) / max(n_signals, 1)
     by_count, by_class, by_width, by_center = panels = bottom.subplots(1, 4)
@@ -71,7 +71,7 @@ def plot_scenes(figure: Figure, entries: Entries) -> str:
     by_count.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     colours = [f"C{k % 10}" for k in range(len(classes))] if label == "modulation" else "0.1"
     by_class.bar(classes, class_shares, color=colours, alpha=0.6)
-    by_class.tick_params("x", labelrotation=90 * ("family" in signals))
+    by_class.tick_params("x", labelrotation=90 if "family" in signals else 0)
     for axes, name in ((by_width, "bandwidth_hz"), (by_center, "center_hz")):
         values = signals[name]
         span = (

@@ -13,9 +13,9 @@ from crml.dsp.boxes import Extent
 from crml.dsp.samples import as_complex
 from crml.dsp.spectrum import spectrogram
 
-_MOST_FRAMES, _MOST_NAMES = 400, 24
+_MAX_FRAMES, _MAX_NAMES = 400, 24
 _COLOURS = ("C0", "darkorange", "green", "C3", "darkviolet", "darkcyan", "mediumvioletred")  # Legible on grey.
-_LEAST_SIZE = 0.008  # Of the picture, so that the thinnest box shows.
+_MIN_SIZE = 0.008  # Of the picture, so that the thinnest box shows.
 
 
 class NamedBox(NamedTuple):
@@ -38,13 +38,13 @@ def draw_spectrogram(
     )
     for k, box in enumerate(boxes):
         place, colour = box.extent, _COLOURS[box.label % len(_COLOURS)]
-        height_hz = max(place.width, _LEAST_SIZE * (high_hz - low_hz))
+        height_hz = max(place.width, _MIN_SIZE * (high_hz - low_hz))
         bottom_hz, top_hz = place.center - height_hz / 2, place.center + height_hz / 2
         outline = Rectangle(
             (place.start, bottom_hz), place.duration, height_hz, fill=False, color=colour, linewidth=0.8
         )
         axes.add_patch(outline)
-        if k < _MOST_NAMES:
+        if k < _MAX_NAMES:
             late, high = place.start > 0.85 * duration_s, top_hz > high_hz - 0.06 * (high_hz - low_hz)
             axes.text(
                 place.start + place.duration if late else place.start,
@@ -65,7 +65,7 @@ def draw_spectrogram(
 def plot_spectrogram(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None:
     n_samples, rate_hz = entry["iq"].shape[1], entry["sample_rate_hz"]
     size = min(2 ** round(np.log2(2 * n_samples**0.5)), 512)
-    power = spectrogram(as_complex(entry["iq"]), size, min(4 * n_samples // size, _MOST_FRAMES))
+    power = spectrogram(as_complex(entry["iq"]), size, min(4 * n_samples // size, _MAX_FRAMES))
     names = ("modulation", "center_hz", "bandwidth_hz", "start_sample", "stop_sample", "inband_snr_db")
     boxes = [
         NamedBox(Extent.around(center_hz, width_hz, (start / rate_hz, stop / rate_hz)), label, classes[label], snr_db)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from crml.recordings.floor import flatten
+from crml.recordings.floor import whiten
 from tests.captures import band_limited, noise, psk
 from tests.helpers import decibels
 
@@ -10,8 +10,8 @@ COUNT = 2**18
 
 
 def levels_db(samples):
-    """Return the flattened power in 64 bands, from the lowest frequency up."""
-    return decibels(np.fft.fftshift(np.abs(flatten(samples, COUNT).spectrum) ** 2).reshape(64, -1).mean(axis=1))
+    """Return the whitened power in 64 bands, from the lowest frequency up."""
+    return decibels(np.fft.fftshift(np.abs(whiten(samples, COUNT).spectrum) ** 2).reshape(64, -1).mean(axis=1))
 
 
 @pytest.mark.parametrize("gain", [1e-30, 1, 1e30])
