@@ -42,11 +42,21 @@ class Schedule:
     checks: int = 20
 
     def stage(self, name: str, network: nn.Module, prepare: Callable, measure: Callable) -> GradientStage:
-        settings = dict(vars(self))
-        adamw = {"lr": settings.pop("learning_rate"), "weight_decay": settings.pop("weight_decay"), "fused": True}
-        optimizer = functools.partial(torch.optim.AdamW, **adamw)
         return GradientStage(
-            name=name, network=network, optimizer=optimizer, prepare=prepare, measure=measure, **settings
+            name=name,
+            network=network,
+            optimizer=functools.partial(
+                torch.optim.AdamW, lr=self.learning_rate, weight_decay=self.weight_decay, fused=True
+            ),
+            prepare=prepare,
+            measure=measure,
+            batch_size=self.batch_size,
+            epochs=self.epochs,
+            epoch_entries=self.epoch_entries,
+            block_entries=self.block_entries,
+            validation_entries=self.validation_entries,
+            time_share=self.time_share,
+            checks=self.checks,
         )
 
 

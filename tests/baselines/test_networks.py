@@ -74,11 +74,11 @@ def test_the_arrays_predict_as_scikit_learn_does(present):
     labels = random.choice(present, 400)
     points = (random.standard_normal((400, 3)) + np.eye(4, 3)[labels] * 3).astype(np.float32)
     tree = DecisionTreeClassifier(min_samples_leaf=5, random_state=0).fit(points, labels)
-    logits = classifiers.TREE.logits(classifiers.tree_arrays(tree, 4), points)
+    logits = classifiers.tree_arrays(tree, 4).classify(points)
     np.testing.assert_array_equal(logits.argmax(1), tree.predict(points))
     svm = SVC(gamma=1, decision_function_shape="ovo").fit(points, labels)
     matrix, offsets = classifiers.svm_arrays(svm)
     decisions = classifiers._kernel(svm.support_vectors_, points) @ matrix + offsets
     np.testing.assert_allclose(decisions.squeeze(), svm.decision_function(points), atol=1e-4)
     fitted = next(classifiers.SVM.candidates(points, labels, 4))
-    assert np.mean(classifiers.SVM.logits(fitted, points).argmax(1) == labels) > 0.85
+    assert np.mean(fitted.classify(points).argmax(1) == labels) > 0.85

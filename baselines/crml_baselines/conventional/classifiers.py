@@ -1,21 +1,46 @@
 """An SVM and a decision tree. scikit-learn fits them; they are kept, and predict, as plain arrays."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 _NEVER = -30.0  # The logit of a class that training did not meet.
 _MAX_DEPTH = 24
 
 
+class Svm(NamedTuple):
+    center: NDArray[np.float32]  # Of the features.
+    scale: NDArray[np.float32]
+    vectors: NDArray[np.float32]  # The support vectors, centred and scaled.
+    weights: NDArray[np.float32]  # From their kernel values to the logits.
+    biases: NDArray[np.float32]
+
+    def classify(self, features: NDArray[np.float32]) -> NDArray:
+        return _kernel(self.vectors, (features - self.center) * self.scale) @ self.weights + self.biases
+
+
+class Tree(NamedTuple):
+    """Each field has a row for each node."""
+
+    branches: NDArray[np.int32]  # Its left and right children. A leaf's are itself.
+    features: NDArray[np.int32]
+    thresholds: NDArray[np.float64]
+    logits: NDArray[np.float32]
+
+    def classify(self, features: NDArray[np.float32]) -> NDArray:
+        nodes, rows = np.zeros(len(features), np.int32), np.arange(len(features))
+        for _ in range(_MAX_DEPTH):
+            goes_right = features[rows, self.features[nodes]] > self.thresholds[nodes]
+            nodes = self.branches[nodes, np.where(goes_right, 1, 0)]
+        return self.logits[nodes]
+
+
 class Classifier(NamedTuple):
+    fitted_type: type[Svm] | type[Tree]  # Its fields are the tensors of a weights file, and `classify` gives logits.
     # From features, labels and the number of classes, to a fitted candidate for each setting that is worth trying.
-    candidates: Callable[[NDArray[np.float32], NDArray[np.int64], int], Iterator[Arrays]]
-    logits: Callable[[Arrays, NDArray[np.float32]], NDArray]
-    arrays: tuple[str, ...]
+    candidates: Callable[[NDArray[np.float32], NDArray[np.int64], int], Iterator[Svm | Tree]]
     entries: int  # The full budget.
 
 
@@ -35,7 +60,7 @@ def _kernel(vectors: NDArray[np.float32], points: NDArray[np.float32]) -> NDArra
     return np.exp(exponents, out=exponents)
 
 
-def _svm_candidates(features: NDArray[np.float32], labels: NDArray[np.int64], classes: int) -> Iterator[Arrays]:
+def _svm_candidates(features: NDArray[np.float32], labels: NDArray[np.int64], classes: int) -> Iterator[Svm]:
     from sklearn.linear_model import LogisticRegression
     from sklearn.svm import SVC
 
@@ -54,35 +79,22 @@ def _svm_candidates(features: NDArray[np.float32], labels: NDArray[np.int64], cl
         biases[link.classes_] = 0
         fitted = link.classes_[-len(link.coef_) :]  # Of two classes, only the second has a row.
         weights[fitted], biases[fitted] = link.coef_, link.intercept_
-        arrays = {"weights": matrix @ weights.T, "biases": biases + weights @ offsets}
-        yield {"center": center, "scale": scale, "vectors": vectors} | {
-            k: v.astype(np.float32) for k, v in arrays.items()
-        }
+        weights, biases = matrix @ weights.T, biases + weights @ offsets
+        yield Svm(center, scale, vectors, weights.astype(np.float32), biases.astype(np.float32))
 
 
-def _svm_logits(arrays: Arrays, features: NDArray[np.float32]) -> NDArray:
-    return (
-        _kernel(arrays["vectors"], (features - arrays["center"]) * arrays["scale"]) @ arrays["weights"]
-        + arrays["biases"]
-    )
-
-
-def tree_arrays(fitted: Any, classes: int) -> Arrays:
-    """Return a fitted `DecisionTreeClassifier`'s nodes. A leaf's two children are itself."""
+def tree_arrays(fitted: Any, classes: int) -> Tree:
+    """Return a fitted `DecisionTreeClassifier`'s nodes."""
     tree = fitted.tree_
     children = np.stack([tree.children_left, tree.children_right], axis=1)
     counts = tree.value[:, 0] * tree.n_node_samples[:, None]
     logits = np.full((tree.node_count, classes), _NEVER, np.float32)
     logits[:, fitted.classes_] = np.log(counts + 0.1)
-    return {
-        "branches": np.where(children < 0, np.arange(tree.node_count)[:, None], children).astype(np.int32),
-        "features": np.maximum(tree.feature, 0).astype(np.int32),
-        "thresholds": tree.threshold.copy(),
-        "logits": logits,
-    }
+    branches = np.where(children < 0, np.arange(tree.node_count)[:, None], children).astype(np.int32)
+    return Tree(branches, np.maximum(tree.feature, 0).astype(np.int32), tree.threshold.copy(), logits)
 
 
-def _tree_candidates(features: NDArray[np.float32], labels: NDArray[np.int64], classes: int) -> Iterator[Arrays]:
+def _tree_candidates(features: NDArray[np.float32], labels: NDArray[np.int64], classes: int) -> Iterator[Tree]:
     from sklearn.tree import DecisionTreeClassifier
 
     for leaf in (5, 20, 60, 200):
@@ -90,13 +102,5 @@ def _tree_candidates(features: NDArray[np.float32], labels: NDArray[np.int64], c
         yield tree_arrays(tree.fit(features, labels), classes)
 
 
-def _tree_logits(arrays: Arrays, features: NDArray[np.float32]) -> NDArray:
-    nodes, rows = np.zeros(len(features), np.int32), np.arange(len(features))
-    for _ in range(_MAX_DEPTH):
-        goes_right = features[rows, arrays["features"][nodes]] > arrays["thresholds"][nodes]
-        nodes = arrays["branches"][nodes, goes_right.view(np.int8)]
-    return arrays["logits"][nodes]
-
-
-SVM = Classifier(_svm_candidates, _svm_logits, ("center", "scale", "vectors", "weights", "biases"), 6000)
-TREE = Classifier(_tree_candidates, _tree_logits, ("branches", "features", "thresholds", "logits"), 20_000)
+SVM = Classifier(Svm, _svm_candidates, 6000)
+TREE = Classifier(Tree, _tree_candidates, 20_000)

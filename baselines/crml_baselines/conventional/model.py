@@ -47,10 +47,10 @@ class Conventional(SceneModel):
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__(classes)
-        self.restore(dict.fromkeys(("widths", "settings", *self.classifier.arrays), torch.zeros(0)))
+        self.restore(dict.fromkeys(("widths", "settings", *self.classifier.fitted_type._fields), torch.zeros(0)))
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
-        for name in ("widths", "settings", *self.classifier.arrays):  # Their sizes depend on the fit.
+        for name in ("widths", "settings", *self.classifier.fitted_type._fields):  # Their sizes depend on the fit.
             self.register_buffer(name, tensors[name].clone())
 
     def to(self, *_: Any, **__: Any) -> "Conventional":
@@ -82,7 +82,8 @@ class Conventional(SceneModel):
         return found._replace(widths=found.widths * factor)
 
     def classify(self, iq: NDArray[np.float32], boxes: Boxes) -> NDArray:
-        return self.classifier.logits(self.arrays, features(unit_samples(iq), boxes))
+        kind, arrays = self.classifier.fitted_type, self.arrays
+        return kind._make(arrays[name] for name in kind._fields).classify(features(unit_samples(iq), boxes))
 
     def _fit_detector(self, blocks: Iterator[Entries], validation: Entries) -> dict[str, float]:
         entries = concatenate(list(blocks))
@@ -104,14 +105,14 @@ class Conventional(SceneModel):
             )
         held_out, held_out_labels = self._examples(validation)
 
-        def with_figures(arrays: classifiers.Arrays) -> tuple[dict[str, float], classifiers.Arrays]:
-            logits = torch.from_numpy(self.classifier.logits(arrays, held_out))
-            return {k: float(v) for k, v in class_figures(logits, torch.from_numpy(held_out_labels)).items()}, arrays
+        def figures(fitted: classifiers.Svm | classifiers.Tree) -> dict[str, float]:
+            logits = torch.from_numpy(fitted.classify(held_out))
+            return {k: float(v) for k, v in class_figures(logits, torch.from_numpy(held_out_labels)).items()}
 
-        candidates = map(with_figures, self.classifier.candidates(examples, labels, len(self.classes)))
-        figures, arrays = max(candidates, key=lambda candidate: candidate[0]["accuracy"])
-        self._keep(**arrays)
-        return figures
+        candidates = self.classifier.candidates(examples, labels, len(self.classes))
+        best = max(candidates, key=lambda fitted: figures(fitted)["accuracy"])
+        self._keep(**best._asdict())
+        return figures(best)
 
     def stages(self) -> list[Stage]:
         shared = {"epochs": 1, "block_entries": 250, "validation_entries": 1000}

@@ -49,6 +49,10 @@ def views(band: Tensor) -> Tensor:
     The first view is the band. The others have the best-matching chirp taken off, and are then turned so that their
     strongest and next strongest tones stand still at phase 0. A sweep or a polyphase code is then nearly a constant,
     and what tells such codes apart is a ripple in Q that adds up coherently. Frank and P3 wrap round, into two tones.
+
+    >>> chirp = torch.exp(1j * torch.pi * 30 * (torch.arange(LENGTH) / LENGTH - 0.5) ** 2)
+    >>> torch.allclose(views(chirp[None])[0, 2], torch.ones(LENGTH), atol=1e-3)  # The second view's I.
+    True
     """
     searches = (torch.fft.fft(part[:, None] * _dechirps(), _SEARCH_SIZE) for part in band.split(_SEARCH_ENTRIES))
     best = torch.cat([_power(lines).amax(2).argmax(1) for lines in searches])

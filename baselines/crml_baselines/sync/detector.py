@@ -23,7 +23,13 @@ _BOX = slice(_OFFSET, _LOG_WIDTH + 1)
 
 
 class Spectra(NamedTuple):
-    """Each entry's bins, over its mean power."""
+    """Each entry's bins, over its mean power.
+
+    >>> from crml.dsp.samples import phasors, white_noise
+    >>> half_noise = white_noise(16_384, seed=0) + phasors(0.1 * np.arange(16_384))
+    >>> round(Spectra.of(half_noise[None]).floors.item(), 1)  # It expects a busy band, so it reads low in an empty one.
+    0.4
+    """
 
     power: NDArray[np.float32]  # Under a nearly flat window, which wastes least of a weak signal.
     clean_power: NDArray[np.float32]  # Under Hann's, which keeps a strong one out of its neighbours.

@@ -195,6 +195,15 @@ _TABLES = _tables()
 def fit_constellations(
     symbols: Symbols, amplitudes: NDArray[np.float32], guesses: Guesses, *, rounds: int = ROUNDS, equalise: bool = True
 ) -> Fits:
+    """Fit every guess of every box.
+
+    >>> values = np.zeros((1, 4, 64 + 2 * WIDTH), np.float32)
+    >>> qpsk = np.random.default_rng(0).choice(CONSTELLATIONS["QPSK"], 64)
+    >>> values[0, :2, WIDTH:-WIDTH] = qpsk.real, qpsk.imag
+    >>> symbols, guesses = Symbols(values, np.array([64]), np.float32([0.01])), Guesses(*np.zeros((3, 1, 6), "f4"))
+    >>> TRIED[fit_constellations(symbols, np.float32([[1, 0, 0]]), guesses).likelihoods.argmax()][0]
+    'QPSK'
+    """
     shape, steps = guesses.frequencies.shape, np.linspace(_FIRST_STEP, _LAST_STEP, rounds)
     fits = Fits._make(np.zeros((*shape, *more), np.float32) for more in ((), (), (6,), (TAPS,)))
     streams = np.zeros((_USED + 1, symbols.values.shape[2]), np.float32)

@@ -38,6 +38,11 @@ def spectrograms(samples: NDArray[np.complex64]) -> tuple[Tensor, NDArray[np.flo
 
     Two planes are one spectrogram, for weak and for strong signals. The others keep the largest of many finer bins,
     in which a tone stands out.
+
+    >>> from crml.dsp.samples import white_noise
+    >>> planes, floors = spectrograms(2 * white_noise(N_SAMPLES, seed=0)[None])
+    >>> tuple(planes.shape), round(floors.item())
+    ((1, 4, 64, 256), 4)
     """
     count = len(samples)
     power = _power(samples, BINS, BINS // 2, 1).view(count, FRAMES, 2, BINS).mean(2)
