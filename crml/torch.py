@@ -9,9 +9,9 @@ import numpy as np
 from crml.dataset.columns import Column
 from crml.dataset.entries import Entries, positions_of
 from crml.errors import CrmlError, whole_number
-from crml.kinds.selection import RecipeFile, find_preset, select_recipe
+from crml.kinds.selection import RecipeFile, select_recipe
 from crml.kinds.source import MAX_ENTRIES, Source
-from crml.scenes.columns import scene_columns
+from crml.scenes.columns import every_scene_column
 
 try:
     import torch
@@ -89,9 +89,8 @@ class _EpochLoader(DataLoader):
         return super().__iter__()
 
 
-_WIDEST = find_preset("wide").recipe
 # Plain rows do not say which of their columns are lists of labels, and an empty list has no dtype.
-_KNOWN = {column.name: column for column in scene_columns(_WIDEST, _WIDEST.keys)}
+_KNOWN = {column.name: column for column in every_scene_column()}
 _KNOWN["signal_iq"] = Column("signal_iq", "float32", per_signal=True)
 _KNOWN["label"] = Column("label", "int64", classes=("any",))
 

@@ -108,12 +108,14 @@ def received(recipe, stream, s, baseband):
 
 def render(recipe, scenes, baseband=linear_baseband):
     """Return the entries' samples, and each signal's."""
+    drawn = scenes.signals
+    columns = vars(drawn) | vars(drawn.burst) | vars(drawn.fading)
     rows = [
-        dict(zip(scenes.signals, row, strict=True))
-        for row in zip(*(v.tolist() for v in scenes.signals.values()), strict=True)
+        {name: values.tolist()[k] for name, values in columns.items() if isinstance(values, np.ndarray)}
+        for k in range(len(drawn))
     ]
     signals = np.array([received(recipe, scenes.stream, s, baseband) for s in rows])
     noise = [gaussians(key_of(scenes.stream, "noise"), i, 0, recipe["n_samples"]) for i in scenes.ids.tolist()]
     entries = np.array(noise) * 10 ** (-scenes.snr_db[:, None] / 20) * recipe["noise"]
-    np.add.at(entries, scenes.signals["row"], signals)
+    np.add.at(entries, drawn.row, signals)
     return entries, signals

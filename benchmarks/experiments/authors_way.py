@@ -8,7 +8,7 @@ import numpy as np
 import scipy.signal
 
 import crml
-from crml.waveforms.constellations import CONSTELLATIONS
+from crml.waveforms.families.constellations import CONSTELLATIONS
 from crml.waveforms.pulse import root_raised_cosine
 
 

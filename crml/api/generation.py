@@ -68,7 +68,8 @@ def generate(
     shares = parse_splits(splits) if isinstance(splits, str) else base.splits if splits is None else splits
     sizes = split_sizes(whole_number(base.entries if entries is None else entries, "entries", 1, MAX_ENTRIES), shares)
     format, jobs = match_name(format, FORMATS, "format"), check_jobs(jobs)
-    folder = Path("data", Path(recipe).stem if recipe else base.name) if out is None else Path(out).expanduser()
+    name = base.name if recipe is None else "recipe" if isinstance(recipe, Mapping) else Path(recipe).stem
+    folder = Path("data", name) if out is None else Path(out).expanduser()
 
     old = current_manifest(folder)
     is_random = seed == "random"

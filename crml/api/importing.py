@@ -23,7 +23,7 @@ from crml.kinds.selection import find_preset
 from crml.kinds.source import BATCH_BYTES
 from crml.recordings.unpacking import Scratch
 from crml.scenes.columns import scene_columns
-from crml.scenes.keys import has_families
+from crml.scenes.setup import Setup
 from crml.storage.card import column_table, split_table
 from crml.storage.folder import current_manifest
 from crml.storage.manifest import FORMAT_VERSION, FORMATS, Manifest
@@ -32,7 +32,8 @@ from crml.storage.splits import parse_splits, split_sizes
 from crml.storage.writer import Content, Written, write_folder
 from crml.system.outputs import check_folder
 from crml.system.workers import check_jobs
-from crml.waveforms.catalog import FAMILIES, family_by_name
+from crml.waveforms.catalog import family_by_name
+from crml.waveforms.waveform import FAMILIES
 
 _READERS = {"crml23-mat": from_mat.find_scenes, "sigmf": from_sigmf.find_scenes}
 _MAX_CLASSES = 500
@@ -111,9 +112,9 @@ def _write(
     if renamed := [f"{label!r} is {name}" for label, name in names.items() if label.casefold() != name.casefold()]:
         logging.getLogger("crml").warning("As a class, the label %.400s.", ", ".join(renamed))
     keys = {"sample_rate_hz": found.sample_rate_hz, "n_samples": found.n_samples, "classes": list(classes)}
-    form = find_preset("crml23").recipe.with_keys(keys, " in the source")
+    form = Setup(find_preset("crml23").recipe.with_keys(keys, " in the source"))
     has_bursts = any(s.stop_sample - s.start_sample < found.n_samples for scene in found.scenes for s in scene.signals)
-    is_wide = has_bursts or has_families(form) or found.n_samples == from_sigmf.USUAL_SAMPLES
+    is_wide = has_bursts or form.has_families or found.n_samples == from_sigmf.USUAL_SAMPLES
     wanted = {"iq", "sample_rate_hz", "snr_db", "modulation", "family", *Signal._fields}
     columns = [
         dataclasses.replace(column, meaning=_MEANINGS.get(column.name, column.meaning))

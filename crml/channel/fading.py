@@ -178,19 +178,23 @@ def fade(
     scratch: Scratch,
     baseband: NDArray,
     row: int,
-    length: int,
+    stretch: tuple[int, int, int],
     out: NDArray,
 ) -> None:
-    """Pass `baseband[:, row]` through the paths into `out`, for whole lanes. Frequencies are in cycles a sample."""
+    """Pass `baseband[:, row]` through the paths into `out`, for whole lanes. Frequencies are in cycles a sample.
+
+    `stretch` is the time at which the samples begin, their number, and how long this channel is used for in all.
+    """
+    time, length, span = stretch
     radians = 2 * math.pi * doppler
     # The rule for J0(x) is good to 1e-4 while 2 M exceeds x by this margin.
-    count = WIDTH * math.ceil(min(0.53 * radians * length + 7, MAX_SINUSOIDS) / WIDTH)
+    count = WIDTH * math.ceil(min(0.53 * radians * span + 7, MAX_SINUSOIDS) / WIDTH)
     cosines = profile.cosines[count // WIDTH - 1, :count]
     sight = _draw_paths(key, entry_id, signal, count, k_factor, carrier, profile, scratch.weights)
     segment = WIDTH * max(1, int(min(_SEGMENT_RADIANS / radians, length) / WIDTH))
     for start in range(0, length, segment):
         stop = min(start + segment, length)
-        middle_turns, half_radians = doppler * (start + stop - 1) / 2, radians * (stop - start) / 2
+        middle_turns, half_radians = doppler * (2 * time + start + stop - 1) / 2, radians * (stop - start) / 2
         _fit_paths(cosines, middle_turns, half_radians, sight, profile.sight_cosine, scratch)
         _share_among_taps(profile.tap_weights, scratch)
         _filter_segment(baseband, row, start, stop, profile, scratch.tap_cubics, out)

@@ -55,4 +55,4 @@ RECEIVER_SWITCH = Key(
 
 
 def keys_in_use(recipe: Recipe, keys: tuple[Key, ...]) -> tuple[Key, ...]:
-    return tuple(key for key in keys if recipe[key.name] != key.parse(key.default))
+    return tuple(key for key in keys if recipe[key.name] != key.parsed_default)

@@ -1,5 +1,7 @@
 """The recipe keys of the fading channel."""
 
+from collections.abc import Collection
+
 from crml.recipes.keys import Key, Number, Word
 from crml.recipes.recipe import Recipe
 
@@ -56,6 +58,10 @@ def has_moving_line_of_sight(recipe: Recipe) -> bool:
     return recipe["doppler_hz"].high > 0 and not {"TDL-D", "TDL-E"}.isdisjoint(recipe["channel"].values)
 
 
-def channel_names(recipe: Recipe) -> tuple[str, ...]:
-    """Return the names of the label `channel`. The TDL profiles are among them only where the recipe has one."""
-    return CHANNELS if set(recipe["channel"].values) & set(CHANNELS[FIRST_TDL:]) else CHANNELS[:FIRST_TDL]
+def has_tdl(used: Collection[str]) -> bool:
+    return not set(CHANNELS[FIRST_TDL:]).isdisjoint(used)
+
+
+def channel_names(used: Collection[str]) -> tuple[str, ...]:
+    """Return the names of the label `channel`. The TDL profiles are among them only where one is used."""
+    return CHANNELS if has_tdl(used) else CHANNELS[:FIRST_TDL]

@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from crml.channel.delays import WIDEST_EDGE
 from crml.channel.keys import CHANNEL_KEYS
-from crml.channel.multipath import Channel
+from crml.channel.multipath import Arrivals, Channel, check_channel, draw_fading
 from crml.errors import CrmlError, whole_number
 from crml.kinds.source import MAX_ID, check_seed
 from crml.randomness.stream import Draws, Stream
 from crml.recipes.keys import Key, Number
 from crml.recipes.recipe import Recipe
-from crml.waveforms.waveform import Signals
 
 _DEFAULTS = Recipe.of_defaults("channel", [Key("sample_rate_hz", "dataset", 1, Number(1, 1e12), ""), *CHANNEL_KEYS])
 _CHUNK_SAMPLES = 2**17
@@ -23,29 +22,40 @@ _CHUNK_SAMPLES = 2**17
 
 @functools.lru_cache(maxsize=8)
 def full_band_channel(recipe: Recipe) -> Channel:
-    return Channel(recipe, band_edge_hz=WIDEST_EDGE * recipe["sample_rate_hz"] * (1 - 1e-12))
+    check_channel(recipe)
+    return Channel(recipe, recipe["channel"].values, band_edge_hz=WIDEST_EDGE * recipe["sample_rate_hz"] * (1 - 1e-12))
 
 
-def fade_rows(recipe: Recipe, draws: Draws, iq: NDArray[np.float32]) -> Signals:
+def fade_rows(recipe: Recipe, draws: Draws, iq: NDArray[np.float32]) -> dict[str, NDArray]:
     """Fade each row of `iq`, of shape (rows, 2, n_samples), in place, with zeros outside it. Return the labels."""
-    channel = full_band_channel(recipe)
-    labels = channel.draw(draws)
-    if not labels["channel"].any():
-        return labels
-    n_samples, lead, zeros = iq.shape[2], channel.lead, np.zeros(len(iq))
-    signals = {"id": draws.ids, "number": draws.signals, "amplitude": zeros + 1, **labels}
-    signals |= {"center_hz": zeros, "phase_turns": zeros, "start_sample": np.zeros(len(iq), np.int64)}
-    signals["heard"] = np.full(len(iq), n_samples)
+    channel, fading = full_band_channel(recipe), draw_fading(recipe, draws)
+    if not fading.channel.any():
+        return vars(fading)
+    n_samples, lead = iq.shape[2], channel.lead
     step = max(1, _CHUNK_SAMPLES // channel.baseband_shape(1, n_samples)[-1])
+    zeros, starts, lengths = np.zeros(len(iq)), np.zeros(len(iq), np.int64), np.full(len(iq), n_samples)
+    arrivals = Arrivals(
+        id=draws.ids,
+        emitter_number=draws.signals,
+        row=np.arange(len(iq)) % step,
+        fading=fading,
+        start=starts,
+        heard=lengths,
+        fading_time=starts,
+        fading_span=lengths,
+        amplitude=zeros + 1,
+        center_hz=zeros,
+        bandwidth_hz=zeros,
+        phase_turns=zeros,
+    )
     for start in range(0, len(iq), step):
         rows = slice(start, start + step)
         baseband = np.zeros(channel.baseband_shape(len(iq[rows]), n_samples), np.float32)
         baseband[0, :, :, lead : lead + n_samples] = iq[rows]
         faded = np.zeros(iq[rows].shape, np.float32)
-        some = {name: values[rows] for name, values in signals.items()} | {"row": np.arange(len(faded))}
-        channel.add(draws.stream, some, baseband, faded)
+        channel.add(draws.stream, arrivals.take(rows), baseband, faded)
         iq[rows] = faded
-    return labels
+    return vars(fading)
 
 
 def apply_channel(

@@ -1,6 +1,7 @@
 """What a transmitter does to a signal: it switches it on and off, compresses it, and jitters its phase."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,25 +10,42 @@ from crml.compute.buffers import empty_floats
 from crml.compute.elementary import multiply, phasor
 from crml.compute.jit import inline, kernel
 from crml.compute.lanes import WIDTH, load, sqrt, store
+from crml.compute.table import Table
 from crml.randomness.philox import fill_gaussian
 from crml.randomness.stream import Stream
-from crml.waveforms.waveform import Signals
 
 _RAMP_CYCLES = 1.5  # A burst rises over this many cycles of its width,
 _LONGEST_RAMP = 0.06  # or this share of its length if that is less.
 
 
+@dataclass(frozen=True)
+class Transmissions(Table):
+    """Times are positions among each signal's samples, and frequencies are in cycles a sample."""
+
+    id: NDArray[np.int64]  # These two key its phase noise.
+    number: NDArray[np.int64]
+    start: NDArray[np.int64]  # Of the whole burst, which may begin before the samples do and end after them.
+    length: NDArray[np.int64]
+    wanted: NDArray[np.int64]  # The number of samples.
+    is_steady: NDArray[np.bool_]
+    has_own_edges: NDArray[np.bool_]
+    width: NDArray[np.float64]
+    backoff_db: NDArray[np.float64]
+    linewidth: NDArray[np.float64]
+
+
 @inline
-def _gate(signal: NDArray, lead: int, length: int, ramp: float, wanted: int) -> None:
-    """Clear the samples outside the burst, which starts at `lead`, and give it raised-cosine ends."""
+def _gate(signal: NDArray, start: int, length: int, ramp: float, wanted: int) -> None:
+    """Clear the samples outside the burst, and give it raised-cosine ends."""
+    stop, steps = start + length, int(ramp + 0.5)
     for plane in range(2):
-        signal[plane, :lead] = 0
-        signal[plane, lead + length : wanted] = 0
-    for n in range(int(ramp + 0.5)):
-        gain = math.sin(math.pi / 2 * (n + 0.5) / ramp) ** 2
-        for plane in range(2):
-            signal[plane, lead + n] *= gain
-            signal[plane, lead + length - 1 - n] *= gain
+        signal[plane, : min(max(start, 0), wanted)] = 0
+        signal[plane, min(stop, wanted) : wanted] = 0
+    for first, last, edge in ((start, start + steps, start), (stop - steps, stop, stop)):
+        for n in range(max(first, 0), min(last, wanted)):
+            gain = math.sin(math.pi / 2 * (n + 0.5 - edge) / ramp) ** 2
+            signal[0, n] *= gain
+            signal[1, n] *= gain
 
 
 @inline
@@ -59,11 +77,11 @@ def _jitter(signal: NDArray, steps: NDArray, wanted: int) -> None:
 
 
 @kernel
-def _transmit(key: int, integers: tuple, reals: tuple, lead: int, steps: NDArray, baseband: NDArray) -> None:
-    (ids, numbers, lengths, wanted), (ramps, saturations, deviations) = integers, reals
+def _transmit(key: int, integers: tuple, reals: tuple, steps: NDArray, baseband: NDArray) -> None:
+    (ids, numbers, starts, lengths, wanted), (ramps, saturations, deviations) = integers, reals
     for s in range(len(ids)):
-        if ramps[s] > 0:
-            _gate(baseband[s], lead, lengths[s], ramps[s], wanted[s])
+        if ramps[s] >= 0:
+            _gate(baseband[s], starts[s], lengths[s], ramps[s], wanted[s])
         if saturations[s] < math.inf:
             _compress(baseband[s], saturations[s], wanted[s])
         if deviations[s] > 0:
@@ -72,17 +90,11 @@ def _transmit(key: int, integers: tuple, reals: tuple, lead: int, steps: NDArray
             _jitter(baseband[s], steps, wanted[s])
 
 
-def transmit(
-    stream: Stream, signals: Signals, lead: int, sample_rate_hz: float, baseband: NDArray[np.float32], *, bursts: bool
-) -> None:
-    """Change `baseband`, of shape (signals, 2, samples), in place. Each box starts at its sample `lead`."""
-    lengths = signals["stop_sample"] - signals["start_sample"]
-    ramps = bursts * np.minimum(_RAMP_CYCLES * sample_rate_hz / signals["bandwidth_hz"], _LONGEST_RAMP * lengths)
-    ramps = np.where(signals["has_own_edges"], np.minimum(ramps, 0.1), ramps)
-    # A Wiener phase whose steps have a variance of 2 pi linewidth / fs, in radians, gives a Lorentzian line that wide.
-    deviations = np.sqrt(signals["linewidth_hz"] / sample_rate_hz / (2 * np.pi))
-    integers, reals = (
-        (signals["id"], signals["number"], lengths, signals["wanted"]),
-        (ramps, 10 ** (signals["backoff_db"] / 10), deviations),
-    )
-    _transmit(stream.key("phase noise"), integers, reals, lead, empty_floats(baseband.shape[2]), baseband)
+def transmit(stream: Stream, sent: Transmissions, baseband: NDArray[np.float32]) -> None:
+    """Change `baseband`, of shape (signals, 2, samples), in place."""
+    ramps = np.where(sent.has_own_edges, 0, np.minimum(_RAMP_CYCLES / sent.width, _LONGEST_RAMP * sent.length))
+    # A Wiener phase whose steps have a variance of 2 pi linewidth, in radians, gives a Lorentzian line that wide.
+    deviations = np.sqrt(sent.linewidth / (2 * np.pi))
+    integers = sent.id, sent.number, sent.start, sent.length, sent.wanted
+    reals = np.where(sent.is_steady, np.nan, ramps), 10 ** (sent.backoff_db / 10), deviations
+    _transmit(stream.key("phase noise"), integers, reals, empty_floats(baseband.shape[2]), baseband)

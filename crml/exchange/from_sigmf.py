@@ -19,7 +19,7 @@ from crml.recordings.recording import Recording
 from crml.recordings.sample_types import check_type
 from crml.recordings.sigmf_reading import DATA, META, is_data, is_sigmf, open_sigmf
 from crml.recordings.unpacking import Scratch
-from crml.waveforms.catalog import LEAST_BINS
+from crml.waveforms.waveform import MIN_BOX_BINS
 
 USUAL_SAMPLES = 16_384
 _BLOCK_SAMPLES = 2**21
@@ -77,7 +77,7 @@ def _scenes(number: int, name: str, recording: Recording, signals: list[Signal],
         for k in reached:
             start, stop = max(signal.start_sample - firsts[k], 0), min(signal.stop_sample - firsts[k], size)
             if stop - start >= min(_SLIVER * size, (signal.stop_sample - signal.start_sample) / 2):
-                width_hz = signal.bandwidth_hz or min(LEAST_BINS / (stop - start), 1) * recording.sample_rate_hz
+                width_hz = signal.bandwidth_hz or min(MIN_BOX_BINS / (stop - start), 1) * recording.sample_rate_hz
                 held[k].append(signal._replace(start_sample=start, stop_sample=stop, bandwidth_hz=width_hz))
     exported = recording.metadata["global"]  # An import that was exported keeps its scenes apart.
     number = exported["crml:scene"] if isinstance(exported.get("crml:scene"), int) else number

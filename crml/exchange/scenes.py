@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.waveforms.catalog import CRML23_CLASSES, FAMILIES, FAMILY_OF
+from crml.scenes.keys import CRML23_CLASSES
+from crml.waveforms.catalog import FAMILY_OF
+from crml.waveforms.waveform import FAMILIES
 
 MEASURES = ("symbol_rate_hz", "signal_power_db", "signal_snr_db", "inband_snr_db")
 

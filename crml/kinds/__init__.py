@@ -75,8 +75,12 @@ class DatasetKind:
 
     def version_of(self, recipe: Recipe) -> int:
         """Return the generator version of a recipe's rows: that of the latest change to a feature that it uses."""
-        applied = (change.version for change in self.row_changes if change.applies_to(recipe))
-        return max([self.generator_version, *applied])
+        return max(self.generator_version, _latest_change(self.row_changes, recipe))
+
+
+@functools.lru_cache(maxsize=64)
+def _latest_change(changes: tuple[RowChange, ...], recipe: Recipe) -> int:
+    return max((change.version for change in changes if change.applies_to(recipe)), default=0)
 
 
 @functools.cache

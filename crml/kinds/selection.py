@@ -12,7 +12,7 @@ from crml.recipes.recipe import Recipe
 from crml.recipes.text import commented_toml, read_recipe_file
 
 DEFAULT_PRESET = "crml23"
-RecipeFile: TypeAlias = str | os.PathLike[str]
+RecipeFile: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]  # A TOML file, or what one would hold.
 
 
 def find_preset(name: str, where: str = "", what: str = "preset") -> Preset:
@@ -38,14 +38,14 @@ def select_recipe(
     if recipe is None:
         base = find_preset(DEFAULT_PRESET if preset is None else preset)
         return base, _without_stale_weights(base, base.recipe.with_keys(keys or {}))
-    if not isinstance(recipe, str | os.PathLike):
-        raise CrmlError(
-            f"recipe must be the path of a TOML file, not a {type(recipe).__name__}; pass keys as set={{...}}"
-        )
+    if not isinstance(recipe, str | os.PathLike | Mapping):
+        raise CrmlError(f"recipe must be a dict or the path of a TOML file, not a {type(recipe).__name__}")
     if preset is not None:
-        raise CrmlError(f'give a preset or a recipe, not both; a recipe file can start with preset = "{preset}"')
-    given, where = read_recipe_file(Path(recipe)), f" in {recipe}"
-    named = next((name for name in given if name.casefold() == "preset"), "preset")
+        raise CrmlError(f'give a preset or a recipe, not both; a recipe can start with preset = "{preset}"')
+    given, where = (
+        (dict(recipe), "") if isinstance(recipe, Mapping) else (read_recipe_file(Path(recipe)), f" in {recipe}")
+    )
+    named = next((name for name in given if str(name).casefold() == "preset"), "preset")
     base = find_preset(given.pop(named, DEFAULT_PRESET), where)
     return base, _without_stale_weights(base, base.recipe.with_keys(given, where).with_keys(keys or {}))
 

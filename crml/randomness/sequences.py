@@ -1,5 +1,8 @@
 """Runs of random numbers for one signal."""
 
+import builtins
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,10 +27,20 @@ def _fill_normal(key: int, entry_id: int, signal: int, planes: NDArray) -> None:
 
 
 class Random:
-    """One signal's random numbers. Each call gives new ones, and asking for more keeps the first the same."""
+    """One signal's random numbers. Each call gives new ones, and asking for more keeps the first the same.
 
-    def __init__(self, key: int, entry_id: int, signal: int) -> None:
-        self._key, self._signal, self._calls = key, (entry_id, signal), 0
+    >>> first, second = Random(1, 0, signal=5, emitter=5), Random(1, 0, signal=6, emitter=5)
+    >>> first.bytes(4) == second.bytes(4), first.of_emitter.bytes(4) == second.of_emitter.bytes(4)
+    (False, True)
+    """
+
+    def __init__(self, key: int, entry_id: int, signal: int, emitter: int = 0) -> None:
+        self._key, self._signal, self._emitter, self._calls = key, (entry_id, signal), emitter, 0
+
+    @functools.cached_property
+    def of_emitter(self) -> "Random":
+        """Numbers that are the same in all the bursts of one emitter, as for its address."""
+        return Random(~self._key, self._signal[0], self._emitter, self._emitter)
 
     def _next_key(self) -> int:
         self._calls += 1
@@ -52,3 +65,6 @@ class Random:
         _fill_normal(self._next_key(), *self._signal, planes)
         values.real, values.imag = planes
         return values
+
+    def bytes(self, count: int) -> builtins.bytes:
+        return self._words(count).astype(np.uint8).tobytes()

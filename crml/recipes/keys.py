@@ -5,7 +5,7 @@ import numbers
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -13,6 +13,12 @@ from crml.errors import CrmlError, match_name
 from crml.recipes.values import Choice, Constellations, Distribution, Range
 
 MAX_LIST = 4096
+CLASS_NAME = r"[^\W_][\w-]{0,31}"
+
+
+class Limits(Protocol):
+    def check(self, value: Any, name: str, /) -> Any:
+        """Return the value as a recipe holds it, or raise `CrmlError`."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +78,22 @@ class ClassName:
 
     def check(self, value: Any, name: str) -> str:
         is_known = str(value).strip().casefold() in {word.casefold() for word in self.words}
-        if not is_known and isinstance(value, str) and re.fullmatch(r"[^\W_][\w-]{0,31}", value):
+        if not is_known and isinstance(value, str) and re.fullmatch(CLASS_NAME, value):
             return value
         return match_name(value, self.words, "value", f" of {name}")
+
+
+@dataclass(frozen=True)
+class Label:
+    """Any name for a class, kept as it is spelled."""
+
+    def __str__(self) -> str:
+        return "a name of up to 32 letters, digits, - and _"
+
+    def check(self, value: Any, name: str) -> str:
+        if not isinstance(value, str) or not re.fullmatch(CLASS_NAME, value):
+            raise CrmlError(f"{name} must be {self}, not {value!r}")
+        return value
 
 
 @dataclass(frozen=True)
@@ -117,18 +136,24 @@ class Key:
     """One recipe key. A key whose default is None is unset until it is given."""
 
     name: str
-    scope: Literal["dataset", "entry", "signal"]
+    scope: Literal["dataset", "entry", "signal", "tables"]
     default: Any
-    limits: Number | Word | Name | ClassName | Points | Flag
+    limits: Limits
     meaning: str
     is_list: bool = False  # A dataset key whose one value is a list.
     instead_of: str | None = None  # Giving that key, or any that stands for it, unsets the rest.
+
+    @property
+    def parsed_default(self) -> Any:
+        return None if self.default is None else self.parse(self.default)
 
     def parse(self, value: Any, where: str = "") -> Any:
         """Return a checked constant or tuple for a dataset key, and a distribution for any other."""
         name = self.name + where
         if isinstance(value, np.generic):
             value = value.item()
+        if self.scope == "tables":
+            return self.limits.check(value, where)
         if isinstance(self.limits, Points):
             return self.limits.check(value, name)
         if self.scope != "dataset":
@@ -173,6 +198,19 @@ class Key:
         if log and (low < 1e-12 or step is not None):
             raise CrmlError(f"log = true needs real numbers above 0 and no step, but {name} is {table!r}")
         return Choice((low,)) if low == high else Range(low, high, log, step)
+
+
+def with_values(
+    keys: Mapping[str, Key], values: Mapping[str, Any], changed: Mapping[str, Any], where: str = ""
+) -> dict[str, Any]:
+    """Lay checked values over others. Giving one of the keys that stand for each other unsets the rest."""
+    unset: dict[str, None] = {}
+    for first in {key.instead_of for key in keys.values()} - {None}:
+        rivals = [key.name for key in keys.values() if first in (key.name, key.instead_of)]
+        if len(both := [name for name in reversed(rivals) if name in changed]) > 1:
+            raise CrmlError(f"{both[0]} and {both[1]} are both given{where}; keep one")
+        unset |= dict.fromkeys(rivals if both else ())
+    return {**values, **unset, **changed}
 
 
 def _listed(value: Any, name: str) -> list[Any]:

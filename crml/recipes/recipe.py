@@ -1,5 +1,6 @@
 """A recipe: a checked value for each key of one dataset kind."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
@@ -10,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.errors import CrmlError, match_name
-from crml.recipes.keys import Key
-from crml.recipes.values import Choice, Constellations, Range
+from crml.recipes.keys import Key, with_values
+from crml.recipes.tables import EmitterTables
+from crml.recipes.values import Choice, plain
 
 if TYPE_CHECKING:
     from crml.randomness.stream import Draws
@@ -28,40 +30,43 @@ class Recipe:
     @classmethod
     def of_defaults(cls, kind: str, keys: Iterable[Key]) -> "Recipe":
         by_name = {key.name: key for key in keys}
-        defaults = {name: None if key.default is None else key.parse(key.default) for name, key in by_name.items()}
+        defaults = {name: key.parsed_default for name, key in by_name.items()}
         return cls(kind, by_name, defaults)
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
 
     def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
         return hash((self.kind, *self.values.values()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process hashes text in another way."""
+        return {name: value for name, value in vars(self).items() if name != "_hash"}
 
     def with_keys(self, given: Mapping[str, Any], where: str = "") -> "Recipe":
         """Return a copy with the given keys changed. `where` says where they came from, in an error."""
         if not isinstance(given, Mapping):
             raise CrmlError(f"set must map keys to values, as in {{'snr_db': 10}}, not {given!r}")
+        if not given:
+            return self
         changed: dict[str, Any] = {}
-        for spelled, value in given.items():
+        for spelled, value in _nested(given, where).items():
             name = match_name(spelled, self.keys, "key", where)
             if name in changed:
                 raise CrmlError(f"{name} is given twice{where}; keep one")
             changed[name] = self.keys[name].parse(value, where)
-        unset: dict[str, None] = {}
-        for first in {key.instead_of for key in self.keys.values()} - {None}:
-            rivals = [key.name for key in self.keys.values() if first in (key.name, key.instead_of)]
-            if len(both := [name for name in reversed(rivals) if name in changed]) > 1:
-                raise CrmlError(f"{both[0]} and {both[1]} are both given{where}; keep one")
-            unset |= dict.fromkeys(rivals if both else ())
-        return replace(self, values={**self.values, **unset, **changed})
+        for name in list(changed):
+            if isinstance(limits := self.keys[name].limits, EmitterTables):
+                changed = limits.applied(self.values, changed, where)
+        return replace(self, values=with_values(self.keys, self.values, changed, where))
 
     def plain(self) -> dict[str, Any]:
         """Return the keys that are set, as a recipe file spells them."""
-        return {
-            name: value.plain() if isinstance(value, Choice | Range | Constellations) else value
-            for name, value in self.values.items()
-            if value is not None
-        }
+        return {name: plain(value) for name, value in self.values.items() if value is not None}
 
     def changes_from(self, other: "Recipe") -> dict[str, Any]:
         """Return those of the keys that are set here that `other` does not share."""
@@ -86,6 +91,27 @@ class Recipe:
         """Return a word key's value for each item of `draws`, as its number in `classes`. Unset is all of them."""
         choice = self[name] or Choice(classes)
         return np.array([classes.index(word) for word in choice.values], np.int64)[choice.pick(draws.uniform(name))]
+
+
+def _nested(given: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Read a name with dots as TOML does.
+
+    >>> _nested({"emitter.meter.count": 2, "emitter": {"meter": {"bursts": 3}}}, "")
+    {'emitter': {'meter': {'bursts': 3, 'count': 2}}}
+    """
+    nested = {name: value for name, value in given.items() if "." not in str(name)}
+    for dotted in (name for name in given if "." in str(name)):
+        *path, last = dotted.split(".")
+        table = nested
+        for name in path:
+            if not isinstance(inner := table.get(name, {}), Mapping):
+                raise CrmlError(f"{name} and {dotted} are both given{where}; keep one")
+            table[name] = dict(inner)
+            table = table[name]
+        if last in table:
+            raise CrmlError(f"{dotted} is given twice{where}; keep one")
+        table[last] = given[dotted]
+    return nested
 
 
 def sent_classes(recipe: Recipe) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crml.errors import CrmlError
+from crml.recipes.keys import Key
 from crml.recipes.recipe import Recipe
 
 MAX_FILE_BYTES = 2**20
@@ -62,6 +63,10 @@ def _toml_token(token: str) -> str:
         return toml_value(token)
 
 
+def _toml_name(name: str) -> str:
+    return name if re.fullmatch(r"(?a)[\w-]+", name) else toml_value(name)
+
+
 def toml_value(value: Any) -> str:
     """Spell a plain value in TOML.
 
@@ -69,15 +74,26 @@ def toml_value(value: Any) -> str:
     '{values = ["BPSK", 2, 1e-07, inf], log = true}'
     """
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{name} = {toml_value(item)}" for name, item in value.items()) + "}"
+        return "{" + ", ".join(f"{_toml_name(name)} = {toml_value(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(toml_value, value)) + "]"
     return repr(value).removesuffix(".0") if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
+def _lines(values: Mapping[str, Any]) -> str:
+    return "".join(f"{name} = {toml_value(value)}\n" for name, value in values.items())
+
+
+def _assignment(key: Key, value: Any) -> str:
+    """Tables are written as sections. Those run to the end of a file, so such a key is a recipe's last."""
+    if key.scope != "tables":
+        return _lines({key.name: value})
+    return "".join(f"\n[{key.name}.{_toml_name(name)}]\n{_lines(table)}" for name, table in value.items())
+
+
 def recipe_toml(recipe: Recipe) -> str:
     """Return the keys that are set, one on each line."""
-    return "".join(f"{name} = {toml_value(value)}\n" for name, value in recipe.plain().items())
+    return "".join(_assignment(recipe.keys[name], value) for name, value in recipe.plain().items())
 
 
 def commented_toml(recipe: Recipe) -> str:
@@ -87,6 +103,6 @@ def commented_toml(recipe: Recipe) -> str:
     for name, key in recipe.keys.items():
         limits = f"a list, each item {key.limits}" if key.is_list else key.limits
         comments = [*textwrap.wrap(key.meaning, 100), *textwrap.wrap(f"Scope: {key.scope}. Limits: {limits}.", 100)]
-        line = f"{name} = {toml_value(values[name])}" if name in values else f"# {name} is not set"
-        blocks.append("".join(f"# {comment}\n" for comment in comments) + line + "\n")
+        lines = _assignment(key, values[name]) if name in values else f"# {name} is not set\n"
+        blocks.append("".join(f"# {comment}\n" for comment in comments) + lines)
     return "\n".join(blocks)

@@ -1,6 +1,7 @@
 """What a recipe key can hold: a choice among values, or a range. A constant is a choice of one."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,10 @@ class Choice:
     @property
     def high(self) -> Any:
         return max(self.values)
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
 
     def pick(self, uniform: NDArray[np.float64]) -> NDArray[np.intp]:
         """Map numbers in [0, 1) to positions in `values`."""
@@ -51,6 +56,15 @@ class Range:
     log: bool = False
     step: float | None = None
 
+    @property
+    def mean(self) -> float:
+        return float(self.quantile((np.arange(4096) + 0.5) / 4096).mean())
+
+    def position(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return how far along the range each value lies, from 0 to 1."""
+        scale = np.log if self.log else np.asarray
+        return (scale(np.clip(values, self.low, self.high)) - scale(self.low)) / (scale(self.high) - scale(self.low))
+
     def quantile(self, uniform: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.step is not None:
             count = math.floor((self.high - self.low) / self.step + 1e-9) + 1
@@ -78,3 +92,25 @@ class Constellations:
 
     def plain(self) -> dict[str, Any]:
         return {name: [list(point) for point in points] for name, points in self.items}
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A recipe's emitter tables: each name, with its keys and their values. They are kept sorted."""
+
+    items: tuple[tuple[str, tuple[tuple[str, Any], ...]], ...] = ()
+
+    @classmethod
+    def of(cls, tables: Mapping[str, Mapping[str, Any]]) -> "Tables":
+        return cls(tuple((name, tuple(sorted(tables[name].items()))) for name in sorted(tables)))
+
+    def as_dict(self) -> dict[str, dict[str, Any]]:
+        return {name: dict(values) for name, values in self.items}
+
+    def plain(self) -> dict[str, Any]:
+        return {name: {key: plain(value) for key, value in values} for name, values in self.items}
+
+
+def plain(value: Any) -> Any:
+    """Return any key's value as a recipe file spells it."""
+    return value.plain() if isinstance(value, Choice | Range | Constellations | Tables) else value

@@ -1,9 +1,20 @@
 """What a dataset card says about scenes."""
 
+from crml.channel.impairment_keys import RECEIVER_KEYS, keys_in_use
+from crml.channel.keys import has_tdl
 from crml.kinds import CardText
-from crml.recipes.recipe import Recipe, sent_classes
-from crml.scenes.keys import is_papers_model
-from crml.waveforms.catalog import LOOK_ALIKES
+from crml.recipes.recipe import Recipe
+from crml.scenes.setup import Setup
+
+_ALIKE = (
+    (("8ASK", "16ASK", "32ASK", "64ASK"), "their levels lie closer than the noise"),
+    (("16PSK", "32PSK", "64PSK"), "their phases lie closer than the noise and any fading's drift"),
+    (("128QAM", "512QAM"), "a burst has too few symbols to fill either cross"),
+    (("256QAM", "1024QAM"), "a burst has too few symbols to fill either square"),
+    (("8GFSK", "16GFSK", "8GMSK", "16GMSK"), "the Gaussian filter blurs their tones into one band"),
+    (("radar-Frank", "radar-P3"), "their pulses correlate at about 0.96"),
+    (("radar-P1", "radar-P4"), "their pulses correlate at about 0.97"),
+)
 
 _SNIPPET = """\
 names = dataset.features["modulation"].feature.names
@@ -36,6 +47,12 @@ batch = next(iter(loader))"""
 _LISTS = """\
 Each list has one item for each signal, by rising centre, and is empty in an entry with no signal. Without noise the
 SNRs are infinite. Noise is added once for each entry, and Es/N0 is `signal_snr_db + 10 log10(samples per symbol)`.
+
+"""
+
+_EMITTERS = """\
+Each burst is a signal with its own box. The bursts of one emitter share an `emitter_id`, a waveform, a clock and a
+channel. A box holds only what is inside the entry and the band, and `visible_fraction` is under 1 if it was cut.
 
 """
 
@@ -78,7 +95,9 @@ theirs:
 
 
 def card_text(recipe: Recipe) -> CardText:
-    held = "in which several signals may share the band" if recipe["max_signals"].high > 1 else "with one signal"
+    setup = Setup(recipe)
+    has_several = setup.has_tables or recipe["max_signals"].high > 1 or recipe["bursts"].high > 1
+    held = "in which several signals may share the band" if has_several else "with one signal"
     summary = (
         f"Synthetic radio scenes for signal detection and modulation classification. Each entry is "
         f"{recipe['n_samples']:,} complex samples at {recipe['sample_rate_hz']:,.9g} Hz, {held}. Each signal has a "
@@ -86,15 +105,14 @@ def card_text(recipe: Recipe) -> CardText:
     )
     if not recipe["noise"]:
         summary += " The noise is left out of `iq`; the SNR labels describe the same rows with it."
-    if is_papers_model(recipe):
+    if setup.has_papers_signals and not (keys_in_use(recipe, RECEIVER_KEYS) or has_tdl(setup.channels)):
         return CardText(summary, _SNIPPET, _LISTS + _NOTES)
-    sent = sent_classes(recipe)
+    sent = {label for table in setup.tables for label in table.classes}
     alike = [
         f"- {', '.join(both)}: {why}.\n"
-        for names, why in LOOK_ALIKES
+        for names, why in _ALIKE
         if len(both := [name for name in names if name in sent]) > 1
     ]
     hard = _LOOK_ALIKES + "".join(alike) if alike else ""
-    return CardText(
-        summary.replace("in frequency", "in time and frequency"), _SNIPPET, (_LISTS + _BEYOND + hard).rstrip()
-    )
+    notes = _LISTS + (_EMITTERS if setup.has_emitter_columns else "") + _BEYOND + hard
+    return CardText(summary.replace("in frequency", "in time and frequency"), _SNIPPET, notes.rstrip())

@@ -2,18 +2,20 @@
 
 import math
 
-from crml.channel.impairment_keys import RECEIVER_KEYS, RECEIVER_SWITCH, TRANSMITTER_KEYS, keys_in_use
-from crml.channel.keys import CHANNEL_KEYS, CHANNELS, channel_names
-from crml.recipes.keys import ClassName, Flag, Key, Number, Points
-from crml.recipes.recipe import Recipe
-from crml.waveforms.catalog import CRML23_CLASSES, FAMILY_OF
-from crml.waveforms.keys import CLASS_KEYS
+from crml.channel.impairment_keys import RECEIVER_KEYS, RECEIVER_SWITCH, TRANSMITTER_KEYS
+from crml.channel.keys import CHANNEL_KEYS
+from crml.recipes.keys import ClassName, Flag, Key, Label, Number, Points, Word
+from crml.recipes.tables import EmitterTables
+from crml.waveforms.catalog import FAMILY_OF, WAVEFORM_KEYS
+from crml.waveforms.families.constellations import ROLLOFF
+from crml.waveforms.waveform import FAMILIES
 
+CRML23_CLASSES = ("BPSK", "QPSK", "8PSK", "16QAM", "64QAM")
 MAX_SIGNALS = 4096
-SCATTERED_SIGNALS = 16  # What max_signals = inf stands for, where signals are not packed into the band.
+MIN_BURST_SAMPLES = 16
 _MODULATIONS = ClassName(tuple(FAMILY_OF))
 
-KEYS = (
+_PLAIN_KEYS = (
     Key("sample_rate_hz", "dataset", 150e3, Number(1, 1e12), "Complex samples a second, and the width of the band."),
     Key("n_samples", "dataset", 1200, Number(64, 2**22, whole=True), "The length of an entry."),
     Key(
@@ -42,7 +44,7 @@ KEYS = (
         "Or this may be given: the 99 % bandwidth, from which the symbol rate follows.",
         instead_of="samples_per_symbol",
     ),
-    Key("rolloff", "signal", 0.35, Number(0.05, 1), "The roll-off of the root-raised-cosine pulse."),
+    ROLLOFF,
     Key("pulse_span", "dataset", 4, Number(2, 64, whole=True), "The length that the pulse is cut to, in symbols."),
     Key("lowpass", "dataset", True, Flag(), "Filter each signal: flat to 0.6 bandwidths, stopped from 0.75."),
     Key("guard", "dataset", 1.5, Number(1, 1e6), "The width of a signal's slot, in bandwidths. Slots never overlap."),
@@ -85,11 +87,41 @@ KEYS = (
         "signal",
         math.inf,
         Number(1e-12, 1e9, or_inf=True),
-        "The length of a burst, up to the entry's. inf is a steady signal.",
+        "The length of a burst. inf is a steady signal. A packet's content sets its own.",
+    ),
+    Key(
+        "bursts",
+        "signal",
+        1,
+        Number(1, MAX_SIGNALS, whole=True, or_inf=True),
+        "How many bursts an emitter sends. inf goes on from one end of the entry to the other.",
+    ),
+    Key("gap_s", "signal", None, Number(0, 1e9), "The time from the end of one burst to the start of the next."),
+    Key(
+        "placement",
+        "dataset",
+        None,
+        Word(("packed", "apart", "free")),
+        "packed fills the band as CRML23 does, apart lets no two slots meet, and free lets boxes overlap and leave the "
+        "band. Unset, it is packed for steady signals with no tables, centres or overlaps, and otherwise apart.",
     ),
     Key("center_hz", "signal", None, Number(-5e11, 5e11), "The box's centre. Unset, it is anywhere that has room."),
+    Key(
+        "hop_hz",
+        "signal",
+        None,
+        Number(-5e11, 5e11),
+        "May be given instead of center_hz: a centre that is drawn again for each burst.",
+        instead_of="center_hz",
+    ),
     Key("overlap_fraction", "dataset", 0, Number(0, 1), "The chance that a signal is put on top of an earlier one."),
-    Key("edge_fraction", "dataset", 0, Number(0, 1), "The chance that a burst touches the entry's start or its end."),
+    Key(
+        "edge_fraction",
+        "dataset",
+        0,
+        Number(0, 1),
+        "The chance that the entry's start or its end cuts an emitter's bursts.",
+    ),
     Key(
         "class_limits",
         "dataset",
@@ -98,36 +130,26 @@ KEYS = (
         "Widen and lengthen each burst until it holds 64 symbols, 4 OFDM symbols or 2 pulses.",
     ),
     Key("constellations", "dataset", None, Points(_MODULATIONS), "Constellations of your own, for classes to name."),
-    *CLASS_KEYS,
+    *(key for key in WAVEFORM_KEYS if key is not ROLLOFF),
     *TRANSMITTER_KEYS,
     *RECEIVER_KEYS,
     RECEIVER_SWITCH,
 )
-
-
-def has_bursts(recipe: Recipe) -> bool:
-    return recipe["duration_s"].low < math.inf
-
-
-def is_scattered(recipe: Recipe) -> bool:
-    """Whether boxes are placed one by one, and not by the paper's allocator."""
-    return has_bursts(recipe) or bool(recipe["center_hz"] or recipe["overlap_fraction"])
-
-
-def has_families(recipe: Recipe) -> bool:
-    return not set(recipe["classes"]) <= set(CRML23_CLASSES)
-
-
-def needs_library(recipe: Recipe) -> bool:
-    """Whether it takes more than the paper's waveform to draw a signal."""
-    return (
-        has_families(recipe)
-        or is_scattered(recipe)
-        or bool(recipe["bandwidth_hz"] or recipe["class_limits"] or recipe["nrz_bt"].high)
-        or bool(keys_in_use(recipe, TRANSMITTER_KEYS))
-    )
-
-
-def is_papers_model(recipe: Recipe) -> bool:
-    """Whether the recipe keeps within the signal model of the CRML23 paper."""
-    return not (needs_library(recipe) or keys_in_use(recipe, RECEIVER_KEYS) or channel_names(recipe) == CHANNELS)
+_TABLE_KEYS = (
+    Key("waveform", "signal", None, _MODULATIONS, "What a table's emitters send. Unset, it is the table's name."),
+    Key("count", "entry", 1, Number(0, 1024, whole=True), "The number of such emitters in an entry."),
+    Key(
+        "class", "dataset", None, Label(), "Their label. Unset, it is the table's name; \"waveform\" keeps each one's."
+    ),
+    Key("family", "dataset", None, Word(FAMILIES), "Their class's family. Unset, it is their waveform's."),
+)
+KEYS = (
+    *_PLAIN_KEYS,
+    Key(
+        "emitter",
+        "tables",
+        None,
+        EmitterTables(_TABLE_KEYS, _PLAIN_KEYS),
+        "Kinds of emitter, each with its own keys. A signal key above is every emitter's default.",
+    ),
+)

@@ -1,26 +1,29 @@
 """Which recipes' rows each generator version changed. A recipe that uses none of these features is at version 1."""
 
+import functools
+
 from crml.channel.keys import has_moving_line_of_sight
 from crml.kinds import RowChange
 from crml.recipes.recipe import Recipe, sent_classes
-from crml.recipes.values import Choice, Constellations
+from crml.recipes.values import Choice
+from crml.scenes.setup import Setup
 from crml.system.lazy import deferred
 from crml.waveforms.catalog import FAMILY_OF
-from crml.waveforms.keys import LOWPASSED_BT
+from crml.waveforms.families.fsk import LOWPASSED_BT
 
 
 def _sends(recipe: Recipe, family: str) -> bool:
     return any(FAMILY_OF.get(name) == family for name in sent_classes(recipe))
 
 
+@functools.lru_cache(maxsize=64)
 def _users_functions(recipe: Recipe) -> list[str]:
-    constellations = dict((recipe["constellations"] or Constellations()).items)
-    return [name for name in sent_classes(recipe) if name not in FAMILY_OF and name not in constellations]
+    return Setup(recipe).users_functions
 
 
 def _has_strong_carrier(recipe: Recipe) -> bool:
     has_am = not {"AM-DSB", "AM-DSB-WC", "AM-SSB-WC"}.isdisjoint(sent_classes(recipe))
-    return has_am or (_sends(recipe, "FM") and recipe["fm_index"].low < 1) or bool(_users_functions(recipe))
+    return has_am or (_sends(recipe, "FM") and recipe["fm_index"].low < 1)
 
 
 def _has_rounded_prefix(recipe: Recipe) -> bool:
@@ -35,12 +38,29 @@ def _skips_lowpass(recipe: Recipe) -> bool:
     return recipe["lowpass"] and (is_sharp or recipe["nrz_bt"].high > 0)
 
 
+def _has_emitters_to_place(recipe: Recipe) -> bool:
+    """One steady signal at a given centre lies where it always did."""
+    setup = Setup(recipe)
+    is_fixed = recipe["center_hz"] and recipe["max_signals"].high == 1 and not setup.has_bursts
+    return setup.has_emitter_columns or (setup.placement != "packed" and not is_fixed)
+
+
+def _packs_unlike_classes(recipe: Recipe) -> bool:
+    """Only constellations without a carrier are sure to be equally wide."""
+    sent = set(sent_classes(recipe))
+    are_alike = all(FAMILY_OF.get(name) in ("PSK", "QAM", "APSK") and name != "OQPSK" for name in sent)
+    return Setup(recipe).placement == "packed" and len(sent) > 1 and not are_alike
+
+
 ROW_CHANGES = (
     RowChange(2, _has_strong_carrier),
     RowChange(2, _has_rounded_prefix),
     RowChange(2, has_moving_line_of_sight),
-    RowChange(2, lambda recipe: _sends(recipe, "radar")),
     RowChange(2, _skips_lowpass),
+    RowChange(3, _has_emitters_to_place),
+    RowChange(3, _packs_unlike_classes),
+    RowChange(3, lambda recipe: _sends(recipe, "radar")),
+    RowChange(3, lambda recipe: bool(_users_functions(recipe))),
 )
 
 

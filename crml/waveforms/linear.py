@@ -1,97 +1,63 @@
-"""Linear modulations: random symbols from a constellation, each carried by the same pulse."""
+"""Linear modulations: random symbols from a constellation, each carried by a root-raised cosine."""
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.compute.buffers import empty_floats
 from crml.compute.lanes import WIDTH
-from crml.randomness.stream import Draws, Stream
-from crml.recipes.recipe import Recipe
-from crml.recipes.values import Choice, Constellations
-from crml.waveforms.constellations import CONSTELLATIONS, unit_power
-from crml.waveforms.pulse import STOP_EDGE, TERMS, Pulses
+from crml.recipes.values import Distribution
+from crml.waveforms.pulse import TERMS, Pulses
 from crml.waveforms.shaping import SYMBOL_ROOM, shape_pulses
-from crml.waveforms.waveform import Signals
+
+_UNUSED = np.array([1, -1])  # It keeps the number of a waveform that is no constellation.
 
 
-def constellations_of(recipe: Recipe) -> dict[str, NDArray[np.complex128]]:
-    """Return the built-in constellations and the recipe's own, all of unit mean power."""
-    own = {name: np.array(points) @ [1, 1j] for name, points in (recipe["constellations"] or Constellations()).items}
-    return CONSTELLATIONS | {name: unit_power(points) for name, points in own.items()}
-
-
-class LinearWaveform:
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self._pulses = Pulses(recipe["rolloff"], span=recipe["pulse_span"], lowpass=recipe["lowpass"])
-        known = constellations_of(recipe)  # A class of another family is never asked for, and only keeps its number.
-        constellations = [known.get(name, CONSTELLATIONS["BPSK"]) for name in recipe["classes"]]
-        points = np.concatenate(constellations).astype(np.complex64).view(np.float32).reshape(-1, 2)
-        self._tables = (points, np.cumsum([0, *map(len, constellations)]), self._pulses.polynomials, self._pulses.span)
-        self._excesses = np.array([self._pulses.bandwidths_beside(abs(each.mean()) ** 2) for each in constellations])
-        if rate := recipe["symbol_rate_hz"]:
-            slowest, fastest = rate.low, rate.high
-        else:
-            period = recipe["samples_per_symbol"] or Choice((2,))
-            slowest, fastest = recipe["sample_rate_hz"] / period.high, recipe["sample_rate_hz"] / period.low
-        self.symbol_rate_limits_hz = slowest, fastest
-        self.bandwidth_limits_hz = (slowest * self._pulses.bandwidths.min(), fastest * self._pulses.bandwidths.max())
-        self.band_edge_hz = STOP_EDGE * self.bandwidth_limits_hz[1] if recipe["lowpass"] else math.inf
-
-    def excess(self, labels: NDArray[np.int64], rolloffs: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the 99 % bandwidth in symbol rates. It is less where the points' mean leaves a carrier, as in ASK."""
-        below, share = np.divmod(self._pulses.position(rolloffs), 1)
-        low, high = (
-            self._excesses[labels, np.minimum(below + k, self._excesses.shape[1] - 1).astype(int)] for k in (0, 1)
+class LinearModulator:
+    def __init__(self, points: Sequence[NDArray | None], rolloff: Distribution, *, span: int, lowpass: bool) -> None:
+        self._pulses = Pulses(rolloff, span=span, lowpass=lowpass)
+        constellations = [_UNUSED if own is None else own for own in points]
+        pairs = np.concatenate(constellations).astype(np.complex64).view(np.float32).reshape(-1, 2)
+        is_real = np.array([np.abs(own.imag).max() < 1e-12 for own in constellations])  # Those take half the work.
+        self._tables = (
+            pairs,
+            np.cumsum([0, *map(len, constellations)]),
+            is_real,
+            self._pulses.polynomials,
+            self._pulses.span,
         )
+        self._widths = np.array([self._pulses.bandwidths_beside(abs(own.mean()) ** 2) for own in constellations])
+
+    def width(self, waveform: NDArray[np.int64], rolloff: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the 99 % bandwidth in symbol rates. It is less where the points' mean leaves a carrier, as in ASK."""
+        if (last := self._widths.shape[1] - 1) == 0:
+            return self._widths[:, 0][waveform]
+        below, share = np.divmod(self._pulses.position(np.nan_to_num(rolloff)), 1)
+        low, high = (self._widths[waveform, np.minimum(below + k, last).astype(int)] for k in (0, 1))
         return np.round(low + share * (high - low), 6)
 
-    def draw_symbol_rate_hz(self, draws: Draws) -> NDArray[np.float64]:
-        if self._recipe["symbol_rate_hz"]:
-            return self._recipe.draw("symbol_rate_hz", draws)
-        return self._recipe["sample_rate_hz"] / self._recipe.draw("samples_per_symbol", draws)
-
-    def draw_bandwidth_hz(self, draws: Draws) -> NDArray[np.float64]:
-        pulses = self._pulses
-        ratio = pulses.bandwidth(self._recipe.draw("rolloff", draws)) if len(pulses.rolloffs) > 1 else pulses.bandwidths
-        return self.draw_symbol_rate_hz(draws) * ratio
-
-    def draw(self, draws: Draws, clock_ratio: NDArray[np.float64]) -> Signals:
-        return {
-            "modulation": self._recipe.draw_label("modulation", draws, self._recipe["classes"]),
-            "symbol_rate_hz": self.draw_symbol_rate_hz(draws) * clock_ratio,
-            "rolloff": self._recipe.draw("rolloff", draws),
-            "timing": draws.uniform("timing"),
-        }
-
-    def render(
+    def write(
         self,
-        stream: Stream,
-        signals: Signals,
-        first_sample: float,
+        key: int,
+        chosen: NDArray[np.int64],
+        lengths: NDArray[np.int64],
+        ids: NDArray[np.int64],
+        numbers: NDArray[np.int64],
+        waveform: NDArray[np.int64],
+        rates: NDArray[np.float64],
+        first_times: NDArray[np.float64],
+        rolloff: NDArray[np.float64],
         out: NDArray[np.float32],
-        chosen: NDArray | None = None,
     ) -> None:
-        rates = signals["symbol_rate_hz"] / self._recipe["sample_rate_hz"]
+        """Write the chosen signals. Times are in symbols, and `rates` in symbols a sample."""
         scratch = (
             np.empty(SYMBOL_ROOM, np.uint32),
             np.zeros((2, SYMBOL_ROOM), np.float32),
             np.empty_like(self._pulses.polynomials[0]),
             empty_floats(2 * TERMS * WIDTH),
         )
+        positions = self._pulses.position(rolloff)
         shape_pulses(
-            stream.key("symbols"),
-            np.arange(len(out)) if chosen is None else chosen,
-            signals["wanted"],
-            signals["id"],
-            signals["number"],
-            signals["modulation"],
-            rates,
-            signals["timing"] + first_sample * rates,
-            self._pulses.position(signals["rolloff"]),
-            self._tables,
-            scratch,
-            out,
+            key, chosen, lengths, ids, numbers, waveform, rates, first_times, positions, self._tables, scratch, out
         )

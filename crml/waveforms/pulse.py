@@ -1,5 +1,7 @@
 """The transmit pulse: a root-raised cosine, cut short, with the low-pass folded in. Time is in symbols."""
 
+import math
+
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 from numpy.typing import NDArray
@@ -14,14 +16,39 @@ _ROLLOFF_STEP = 0.004
 
 
 def root_raised_cosine(time: NDArray[np.float64], rolloff: float) -> NDArray[np.float64]:
-    """Return the pulse of unit energy, in a form with no pole to step around."""
+    """Return the pulse of unit energy, in a form with no pole to step around.
+
+    >>> root_raised_cosine(np.array([0, 1]), 0.35).round(3)
+    array([ 1.096, -0.085])
+    """
     rising = np.sinc(rolloff * time + 0.25) * np.cos(np.pi * (time + 0.25))
     falling = np.sinc(rolloff * time - 0.25) * np.cos(np.pi * (time - 0.25))
     return (1 - rolloff) * np.sinc((1 - rolloff) * time) + rolloff * (rising + falling)
 
 
+def gaussian_step(times: NDArray[np.float64], bt: float) -> NDArray[np.float64]:
+    """The integral, from 0 to 1, of a one-symbol rectangle under a Gaussian filter. Times are from its middle.
+
+    >>> gaussian_step(np.array([-2, 0, 0.5]), 0.5).round(2)
+    array([0.  , 0.5 , 0.89])
+    """
+    if bt == math.inf:
+        return np.clip(times + 0.5, 0, 1)
+    sigma = math.sqrt(math.log(2)) / (2 * math.pi * bt)
+
+    def ramp(time: float) -> float:
+        z = time / sigma
+        return time * (1 + math.erf(z / math.sqrt(2))) / 2 + sigma * math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+
+    return np.vectorize(lambda time: ramp(time + 0.5) - ramp(time - 0.5))(times)
+
+
 def occupied_bandwidth(pulse: NDArray[np.float64], share: float = 0.99) -> float:
-    """Return the width, in symbol rates, of the band that holds that share of the energy."""
+    """Return the width, in symbol rates, of the band that holds that share of the energy.
+
+    >>> round(occupied_bandwidth(root_raised_cosine(np.arange(-512, 513) / _POINTS, 0.35)), 2)
+    1.17
+    """
     symbols = 512
     density = np.abs(np.fft.rfft(pulse, symbols * _POINTS)) ** 2
     within = np.cumsum(density) - (density + density[0]) / 2
@@ -82,10 +109,6 @@ class Pulses:
     def position(self, rolloff: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return where each roll-off lies along the first axis of `polynomials`."""
         return np.interp(rolloff, self.rolloffs, np.arange(len(self.rolloffs)))
-
-    def bandwidth(self, rolloff: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the 99 % bandwidth before the low-pass, in symbol rates."""
-        return np.round(np.interp(rolloff, self.rolloffs, self.bandwidths), 6)
 
     def bandwidths_beside(self, line: float) -> NDArray[np.float64]:
         """Return `bandwidths` for a signal that has the share `line` of its power in a carrier."""

@@ -1,6 +1,8 @@
 """From a design's own samples to an entry's: centred, scaled, low-passed and at the entry's rate."""
 
 import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +10,9 @@ from numpy.typing import NDArray
 from crml.compute.elementary import multiply, phasor
 from crml.compute.jit import inline, kernel
 from crml.compute.lanes import WIDTH, load, padded, ramp, spread, store
-from crml.randomness.sequences import Random
-from crml.waveforms.design import Sampled
 from crml.waveforms.pulse import TERMS
 from crml.waveforms.shaping import shape_intervals
+from crml.waveforms.waveform import Burst, Design
 
 _STRETCH = 1024
 _HISTORY = 64  # Samples that a steady signal has run for. Up to this, another channel's delays leave its symbols alone.
@@ -21,8 +22,9 @@ _HISTORY = 64  # Samples that a steady signal has run for. Up to this, another c
 def _gather(real: NDArray, imag: NDArray, first: int, middle: float, planes: NDArray) -> None:
     """Fill `planes` with the samples from `first` on, as far as there are any, turned down by `middle`."""
     low, high = min(max(-first, 0), planes.shape[1]), min(max(len(real) - first, 0), planes.shape[1])
-    for k in range(0, planes.shape[1] if low or high < planes.shape[1] else 0):
-        planes[0, k] = planes[1, k] = 0
+    if low or high < planes.shape[1]:
+        for k in range(planes.shape[1]):
+            planes[0, k] = planes[1, k] = 0
     for k in range(np.uint64(low), np.uint64(high)):
         planes[0, k], planes[1, k] = real[np.uint64(first + np.int64(k))], imag[np.uint64(first + np.int64(k))]
     for k in range(0, planes.shape[1] if middle else 0, WIDTH):
@@ -72,44 +74,49 @@ def _resample(
         _gather(real, imag, newest + first - span + 1 - (len(taps) - 1), middle, planes)
         _filter(planes, taps, count + span + WIDTH)
         start = shape_intervals(
-            planes, 0, first, count, span, interpolator, time, rate, start, length, polynomials, out
+            planes, False, first, count, span, interpolator, time, rate, start, length, polynomials, out
         )
 
 
-def resample(
-    sampled: Sampled,
-    random: Random,
-    rate: float,
-    timing: float,
-    length: int,
-    first_sample: float,
-    wanted: int,
-    out: NDArray[np.float32],
-) -> None:
-    """Write `wanted` samples of a signal whose box is `length` long. `rate` is its own samples for each of ours."""
-    design, reach = sampled.design, len(sampled.taps) + len(sampled.interpolator)
-    if design.pulse is None:
-        origin = (
-            reach
-            + math.ceil(rate * max(_HISTORY, -first_sample))
-            + timing * (1 if math.isnan(design.symbol) else design.symbol)
+@dataclass(frozen=True)
+class Resampler:
+    middle: float  # Of the design's band, in cycles a step.
+    taps: NDArray[np.float32]  # Of the low-pass, from the middle one out, scaled to give unit power.
+    interpolator: NDArray[np.float32]
+
+    @property
+    def reach(self) -> int:
+        return len(self.taps) + len(self.interpolator)
+
+    def write(self, made: NDArray[Any], origin: float, burst: Burst, out: NDArray[np.float32]) -> None:
+        """`made` is complex, or I and Q, with zeros around it. Its step `origin` falls at the burst's time 0."""
+        planes = (made[0], made[1]) if made.ndim == 2 else (made.real, made.imag)
+        scratch = (
+            np.empty((2, padded(_STRETCH + 2 * self.reach + 4 * WIDTH)), np.float32),
+            np.empty(2 * TERMS * WIDTH, np.float32),
         )
-        count = math.ceil(origin + rate * max(length + _HISTORY, first_sample + wanted)) + reach
-    else:
-        origin, count = rate / 2 - 0.5, max(1, round(length * rate))
-    made = design.make(count, random)
-    planes = (made[0], made[1]) if made.ndim == 2 else (made.real, made.imag)
-    scratch = (
-        np.empty((2, padded(_STRETCH + 2 * reach + 4 * WIDTH)), np.float32),
-        np.empty(2 * TERMS * WIDTH, np.float32),
-    )
-    _resample(
-        planes,
-        sampled.middle,
-        (sampled.taps, sampled.interpolator),
-        origin + first_sample * rate,
-        rate,
-        wanted,
-        scratch,
-        out,
-    )
+        first_time, filters = origin + burst.first_sample * burst.step_rate, (self.taps, self.interpolator)
+        _resample(planes, self.middle, filters, first_time, burst.step_rate, burst.wanted, scratch, out)
+
+
+def write_endless(design: Design, resampler: Resampler, burst: Burst, out: NDArray[np.float32]) -> None:
+    """The signal has been running before the burst, so the part that the entry cuts off need not be made."""
+    rate, symbol = burst.step_rate, 1 if math.isnan(design.symbol) else design.symbol
+    origin = resampler.reach + math.ceil(rate * max(_HISTORY, -burst.first_sample)) + burst.timing * symbol
+    samples = max(min(burst.length, burst.wanted) + _HISTORY, burst.first_sample + burst.wanted)
+    resampler.write(design.make(math.ceil(origin + rate * samples) + resampler.reach, burst.random), origin, burst, out)
+
+
+def _origin_of_whole(burst: Burst) -> float:
+    """The first step and the first sample begin together, and each stands at the middle of its own interval."""
+    return (burst.skipped + 0.5) * burst.step_rate - 0.5
+
+
+def write_pulse_train(design: Design, resampler: Resampler, burst: Burst, out: NDArray[np.float32]) -> None:
+    made = design.make(max(1, round(burst.length * burst.step_rate)), burst.random)
+    resampler.write(made, _origin_of_whole(burst), burst, out)
+
+
+def write_packet(resampler: Resampler, burst: Burst, out: NDArray[np.float32]) -> None:
+    assert burst.packet is not None
+    resampler.write(burst.packet.samples, _origin_of_whole(burst), burst, out)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.compute.jit import inline, kernel
-from crml.compute.lanes import WIDTH, load, ramp, spread, store
+from crml.compute.lanes import WIDTH, Lanes, load, ramp, spread, store
 from crml.randomness.philox import WORDS_PER_BLOCK, block_of_words
 
 SYMBOL_ORIGIN = 2**30 + 16  # The random word of symbol 0. Earlier symbols keep the first samples in steady state.
@@ -33,8 +33,10 @@ def _draw_symbols(
 
 
 @inline
-def _interval_polynomials(symbols: NDArray, first: int, span: int, pulse: NDArray, polynomials: NDArray) -> None:
-    for plane in range(2):
+def _interval_polynomials(
+    symbols: NDArray, is_real: bool, first: int, span: int, pulse: NDArray, polynomials: NDArray
+) -> None:
+    for plane in range(1 if is_real else 2):
         c0 = c1 = c2 = c3 = c4 = c5 = c6 = c7 = spread(0, np.float32)
         for m in range(len(pulse)):
             # The pulse is symmetric, so interval m and its mirror image share their coefficients, up to sign.
@@ -47,18 +49,23 @@ def _interval_polynomials(symbols: NDArray, first: int, span: int, pulse: NDArra
 
 
 @inline
+def _horner(polynomials: NDArray, first: int, u: Lanes) -> Lanes:
+    value = spread(polynomials[first + 7 * WIDTH], np.float32)
+    for term in range(6, -1, -1):
+        value = value * u + polynomials[first + term * WIDTH]
+    return value
+
+
+@inline
 def _evaluate(
-    polynomials: NDArray, interval: int, start: int, stop: int, time: float, rate: float, out: NDArray
+    polynomials: NDArray, is_real: bool, interval: int, start: int, stop: int, time: float, rate: float, out: NDArray
 ) -> None:
     # Lanes past `stop` hold rubbish, which the next interval writes over.
     offsets = ramp(np.float32) * rate
     while start < stop:
         u = offsets + (time + start * rate)
-        real = spread(polynomials[7 * WIDTH + interval], np.float32)
-        imag = spread(polynomials[15 * WIDTH + interval], np.float32)
-        for term in range(6, -1, -1):
-            real = real * u + polynomials[term * WIDTH + interval]
-            imag = imag * u + polynomials[(8 + term) * WIDTH + interval]
+        real = _horner(polynomials, interval, u)
+        imag = spread(0, np.float32) if is_real else _horner(polynomials, 8 * WIDTH + interval, u)
         store(out, (0, start), real)
         store(out, (1, start), imag)
         start += WIDTH
@@ -67,7 +74,7 @@ def _evaluate(
 @inline
 def shape_intervals(
     symbols: NDArray,
-    oldest: int,
+    is_real: bool,
     first: int,
     count: int,
     span: int,
@@ -81,15 +88,15 @@ def shape_intervals(
 ) -> int:
     """Write the samples from `start` on that lie in `count` intervals, and return the next sample.
 
-    Sample 0 is `time` into interval 0. The first interval is number `first`, and its oldest symbol is at `oldest`.
+    Sample 0 is `time` into interval 0. The first interval is number `first`, and `symbols` begin with its oldest.
     """
     period = 1 / rate
     for group in range(0, count, WIDTH):
-        _interval_polynomials(symbols, oldest + group, span, pulse, polynomials)
+        _interval_polynomials(symbols, is_real, group, span, pulse, polynomials)
         for k in range(min(WIDTH, count - group)):
             interval = first + group + k
             stop = min(math.ceil((interval + 1 - time) * period), length)
-            _evaluate(polynomials, k, start, stop, time - interval - 0.5, rate, out)
+            _evaluate(polynomials, is_real, k, start, stop, time - interval - 0.5, rate, out)
             start = stop
     return start
 
@@ -114,7 +121,7 @@ def shape_pulses(
     rates: NDArray,
     first_times: NDArray,
     pulse_positions: NDArray,
-    tables: tuple[NDArray, NDArray, NDArray, int],
+    tables: tuple[NDArray, NDArray, NDArray, NDArray, int],
     scratch: tuple[NDArray, NDArray, NDArray, NDArray],
     out: NDArray,
 ) -> None:
@@ -123,7 +130,7 @@ def shape_pulses(
     Only the chosen signals are written, each for its length. Times are in symbols,
     and `rates` in symbols a sample.
     """
-    points, first_points, pulses, span = tables
+    points, first_points, is_real, pulses, span = tables
     words, symbols, pulse, polynomials = scratch
     blended = -1.0
     for s in chosen:
@@ -140,5 +147,16 @@ def shape_pulses(
             oldest = newest + first - span + 1
             _draw_symbols(key, ids[s], numbers[s], oldest, count + span - 1, constellation, words, symbols)
             start = shape_intervals(
-                symbols, 0, first, count, span, pulse, time, rate, start, length, polynomials, out[s]
+                symbols,
+                is_real[modulations[s]],
+                first,
+                count,
+                span,
+                pulse,
+                time,
+                rate,
+                start,
+                length,
+                polynomials,
+                out[s],
             )

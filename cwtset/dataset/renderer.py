@@ -44,7 +44,7 @@ def _columns(recipe: Recipe, image_shape: tuple[int, int]) -> tuple[Column, ...]
         Column(
             "signal_power_db", "float32", "The pulse's energy as received over its length, in dB; 0 without fading."
         ),
-        Column("channel", "int64", "The kind of fading.", classes=channel_names(recipe)),
+        Column("channel", "int64", "The kind of fading.", classes=channel_names(recipe["channel"].values)),
         Column("k_factor", "float64", "The first path's line-of-sight over scattered power, linear; else 0."),
         Column("doppler_hz", "float64", "The largest Doppler shift, in Hz; 0 without fading."),
     )

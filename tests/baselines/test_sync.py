@@ -12,7 +12,7 @@ from crml.compute.lanes import WIDTH
 from crml.dsp.boxes import true_boxes
 from crml.dsp.samples import unit_samples
 from crml.dsp.symbol_clock import USUAL_EXCESS
-from crml.waveforms.constellations import CONSTELLATIONS
+from crml.waveforms.families.constellations import CONSTELLATIONS
 from crml_baselines.sync import carrier, detector, likelihood, receiver, timing
 from crml_baselines.sync.head import ClassifierHead
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crml.compute.lanes import WIDTH
 from crml.dsp.samples import power_of
-from crml.waveforms.constellations import CONSTELLATIONS
+from crml.waveforms.families.constellations import CONSTELLATIONS
 from crml_baselines.sync.timing import Symbols
 
 # Each constellation, the order of its rotational symmetry, and how many of its carrier's likeliest values are tried.

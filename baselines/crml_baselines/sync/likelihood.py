@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from crml.compute.elementary import log, multiply, phasor, total
 from crml.compute.jit import inline, kernel, subroutine
 from crml.compute.lanes import WIDTH, Lanes, cast, load, maximum, ramp, rint, spread, store, view
-from crml.waveforms.constellations import CONSTELLATIONS
+from crml.waveforms.families.constellations import CONSTELLATIONS
 from crml_baselines.sync.carrier import TRIED, Guesses
 from crml_baselines.sync.timing import Symbols
 

@@ -15,7 +15,7 @@ from crml.dsp.symbol_clock import USUAL_EXCESS
 from crml.errors import CrmlError
 from crml.kinds.selection import find_preset
 from crml.recipes.recipe import Recipe
-from crml.scenes.keys import has_bursts, has_families
+from crml.scenes.setup import Setup
 from crml_baselines.model import Columns, check_length
 from crml_baselines.sync.detector import (
     STRIDE,
@@ -114,7 +114,8 @@ class Sync(TwoStageModel[Analysis]):
 
     @classmethod
     def variant_for(cls, recipe: Recipe) -> str:
-        return "sync-wide" if has_bursts(recipe) or has_families(recipe) else cls.name
+        setup = Setup(recipe)
+        return "sync-wide" if setup.has_bursts or setup.has_families else cls.name
 
     @classmethod
     def preset_for_arrays(cls, n_samples: int) -> str:

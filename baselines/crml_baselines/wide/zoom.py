@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from crml.dsp.bands import cut_band, fft_offsets, take_bins
 from crml.dsp.levels import mean_between, running_totals
 from crml.dsp.samples import phasors, power_of
-from crml.waveforms.catalog import LEAST_BINS
+from crml.waveforms.waveform import MIN_BOX_BINS
 
 OVERSAMPLING = 4  # Samples for each cycle of the box's width.
 POINTS = 64
@@ -57,7 +57,12 @@ def find_tone(
         )
     rim = 0.03 * (last - first)  # The fit ends halfway up a burst's ramps.
     start, stop = max((first - 0.5 - rim) / _TONE_BAND, 0), min((last - 0.5 + rim) / _TONE_BAND, 1)
-    return (middle + frequency * _TONE_BAND) / len(spectrum), LEAST_BINS / ((stop - start) * len(spectrum)), start, stop
+    return (
+        (middle + frequency * _TONE_BAND) / len(spectrum),
+        MIN_BOX_BINS / ((stop - start) * len(spectrum)),
+        start,
+        stop,
+    )
 
 
 def zoom(spectrum: NDArray[np.complex64], center: float, width: float, start: float, stop: float) -> Zoom:

@@ -10,6 +10,7 @@ import numpy as np
 from crml.dataset.entries import Entries
 from crml.dataset.measurement import Measurement, share_of
 from crml.recipes.recipe import Recipe
+from crml.scenes.setup import Setup
 from crml.scenes.verifying.boxes import measure_boxes
 from crml.scenes.verifying.emissions import read_air
 from crml.scenes.verifying.labels import check_labels
@@ -20,12 +21,12 @@ from crml.scenes.verifying.receiver import read_receiver
 
 @np.errstate(all="ignore")  # What cannot be measured comes out as NaN, and is left out.
 def measure_scenes(recipe: Recipe, entries: Entries) -> list[Measurement]:
-    iq, receiver = entries["iq"], read_receiver(recipe, entries)
-    air = read_air(recipe, entries, receiver)
+    iq, setup, receiver = entries["iq"], Setup(recipe), read_receiver(recipe, entries)
+    air = read_air(setup, entries, receiver)
     return [
         share_of("entries whose samples are finite", np.isfinite(receiver.stored_energy)),
-        *check_labels(recipe, entries, air),
+        *check_labels(setup, entries, air),
         *measure_noise_floor(recipe, iq, air, receiver),
         measure_total_power(air, receiver),
-        *measure_boxes(recipe, entries, air, receiver),
+        *measure_boxes(setup, entries, air, receiver),
     ]

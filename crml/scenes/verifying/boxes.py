@@ -7,21 +7,22 @@ from numpy.typing import NDArray
 
 from crml.dataset.entries import Entries
 from crml.dataset.measurement import Measurement, pooled, share_of
-from crml.recipes.recipe import Recipe, sent_classes
-from crml.scenes.keys import has_bursts
+from crml.scenes.setup import Setup
 from crml.scenes.verifying.bands import LEAST_GAIN, band_energies
 from crml.scenes.verifying.emissions import Air
 from crml.scenes.verifying.receiver import Receiver
 from crml.scenes.verifying.spectra import EDGE_BAND
-from crml.waveforms.catalog import FAMILIES, FAMILY_OF, LEAST_BINS
+from crml.waveforms.catalog import FAMILY_OF
+from crml.waveforms.waveform import FAMILIES, MIN_BOX_BINS
 
 # Where a box is cut into bands, in widths from its centre.
 _CUTS = np.array([-EDGE_BAND[1], -0.5, -EDGE_BAND[0], -0.25, 0, 0.25, EDGE_BAND[0], 0.5, EDGE_BAND[1]])
 _BOX, _MIDDLE, _LOWER, _UPPER, _EDGES = [1, 2, 3, 4, 5, 6], [3, 4], [1, 2, 3], [4, 5, 6], [0, 1, 6, 7]
 _END = 1 / 8  # Each end of a box is this share of its length.
 _LEAST_END_SHARE = 0.13  # The two hold a quarter of a steady signal, less what its ramps take.
+_LEAST_CARRIER_SIDE_SHARE = 0.66  # It is 0.7 for speech that falls by 7 dB.
 _UNCLEAR = (
-    f"no box is {LEAST_BINS} FFT bins wide, well over its Doppler spread and its linewidth, and clear of stronger "
+    f"no box is {MIN_BOX_BINS} FFT bins wide, well over its Doppler spread and its linewidth, and clear of stronger "
     "neighbours and of the receiver's faults"
 )
 
@@ -61,9 +62,13 @@ def _fft_spill(cycles: NDArray[np.float64]) -> NDArray[np.float64]:
 def _own_spill(air: Air, cycles: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return about the most of a signal that leaves its box before the receiver's faults."""
     signals, edge_weight = air.signals, air.shapes.edge_weight
+    skirt = 0.02 * (air.shapes.band_share**-2 - 1)  # Against a piece at the band's edge, its skirt counts for more.
     phase_noise = signals.linewidth * (1 + edge_weight * np.log(np.maximum(cycles, 1)))
     return (
-        _fft_spill(cycles) * (1 + 2 * edge_weight) + signals.regrowth + (signals.doppler + phase_noise) / signals.width
+        _fft_spill(cycles) * (1 + 2 * edge_weight)
+        + skirt
+        + signals.regrowth
+        + (signals.doppler + phase_noise) / signals.width
     )
 
 
@@ -94,7 +99,7 @@ def _read_boxes(iq: NDArray[np.float32], air: Air, receiver: Receiver) -> _Boxes
         spill=spill,
         stray=stray,
         stray_variance=2 * stray / air.independent_looks + stray**2 + spill**2,
-        is_clear=(cycles >= LEAST_BINS * (1 - 1e-9)) & (spill < 0.25) & (stray < 0.3) & (least_gain >= LEAST_GAIN),
+        is_clear=(cycles >= MIN_BOX_BINS * (1 - 1e-9)) & (spill < 0.25) & (stray < 0.3) & (least_gain >= LEAST_GAIN),
     )
 
 
@@ -105,6 +110,7 @@ def _power(air: Air, boxes: _Boxes) -> list[Measurement]:
     chance = 7 * np.sqrt(variance) + 20 * boxes.noise_density
     near = (share > 0.85 - 6 * boxes.spill - 3 * few - chance) & (share < 1.05 + 8 * boxes.stray + chance)
     is_sure = (air.echo == 0) | ((boxes.cycles >= 32) & (air.shapes.far_share < 0.01))
+    is_sure &= air.shapes.band_share == 1
     tilt = 0.02 * np.minimum(10 * air.echo, 1) * np.where(air.shapes.far_share < 0.01, 1, 3)
     variance = variance + 0.02 * few + (3 * tilt) ** 2 + np.where(is_sure, 0, 0.01)
     low, high = 0.98 - boxes.spill - tilt, 1.005 + boxes.stray
@@ -114,7 +120,7 @@ def _power(air: Air, boxes: _Boxes) -> list[Measurement]:
     ]
 
 
-def _pulse_spectrum(air: Air, boxes: _Boxes) -> list[Measurement]:
+def _pulse_spectrum(setup: Setup, air: Air, boxes: _Boxes) -> list[Measurement]:
     """A constellation's spectrum is its pulse's, which fixes both its width and its centre."""
     expected = air.shapes.middle_share
     is_known = ~np.isnan(expected)
@@ -124,9 +130,12 @@ def _pulse_spectrum(air: Air, boxes: _Boxes) -> list[Measurement]:
     slack = 0.015 * (1 - air.shapes.carrier_share) + 1 / boxes.cycles + np.minimum(15 * air.echo**2, 0.15)
     slack += boxes.spill + boxes.stray
     middle, variance = boxes.share(_MIDDLE, expected)
-    name = "width: power in the middle half of a box, against the pulse's"
-    limits = 1 - slack / expected, 1 + slack / expected
-    width = boxes.pooled(name, is_known, middle / expected, *limits, (variance + scatter) / expected**2, why=why)
+    values = middle / expected, 1 - slack / expected, 1 + slack / expected, (variance + scatter) / expected**2
+    widths = [boxes.pooled("width: power in the middle half of a box, against the pulse's", is_known, *values, why=why)]
+    families = [name for name in ("ASK", "PSK", "QAM", "APSK") if name in map(FAMILY_OF.get, setup.sent_waveforms)]
+    for family in families if setup.has_families and len(families) > 1 else ():
+        chosen = is_known & (air.shapes.family == family)
+        widths.append(boxes.pooled(f"width: the same for {family} alone", chosen, *values, why=why))
 
     (lower, variance), (upper, _) = boxes.share(_LOWER, 0.5), boxes.share(_UPPER, 0.5)
     # A carrier lies on the centre, and falls to one side of it or the other with the FFT's bins.
@@ -134,27 +143,38 @@ def _pulse_spectrum(air: Air, boxes: _Boxes) -> list[Measurement]:
     shift = air.signals.doppler / air.signals.width + air.shapes.carrier_share * (air.signals.doppler > 0)
     slack = 0.01 + boxes.stray / 2 + shift
     name = "centre: share of the power above the box's centre"
-    return [width, boxes.pooled(name, is_known, (1 + upper - lower) / 2, 0.5 - slack, 0.5 + slack, variance, why=why)]
+    return [*widths, boxes.pooled(name, is_known, (1 + upper - lower) / 2, 0.5 - slack, 0.5 + slack, variance, why=why)]
 
 
-def _families_with_edge_shares(recipe: Recipe) -> list[str]:
+def _sidebands(air: Air, boxes: _Boxes) -> Measurement:
+    """Speech is strongest near its carrier, which tells the upper sideband from the lower."""
+    is_lower = air.shapes.name == "AM-LSB"
+    is_single = (is_lower | np.isin(air.shapes.name, ("AM-USB", "AM-SSB-WC"))) & ~np.isnan(air.shapes.edge_share)
+    (lower, variance), (upper, _) = boxes.share(_LOWER, 0.7), boxes.share(_UPPER, 0.7)
+    variance += 1 / boxes.cycles + np.minimum(1.5 * air.echo, 0.3) ** 2
+    low = _LEAST_CARRIER_SIDE_SHARE - boxes.spill - np.minimum(air.echo, 0.1)
+    name = "share of a single sideband's power on its carrier's side of the box"
+    return boxes.pooled(name, is_single, np.where(is_lower, upper, lower), low, np.inf, variance)
+
+
+def _families_with_edge_shares(setup: Setup) -> list[str]:
     families = {"FSK", "OFDM", "AM", "FM", "CSS", "radar"}
-    if recipe["nrz_bt"].high:
+    if setup.highest("nrz_bt"):
         families |= {"ASK", "PSK", "QAM", "APSK"}
-    if "OQPSK" in sent_classes(recipe):
+    if "OQPSK" in setup.sent_waveforms:
         families.add("PSK")
-    families &= {FAMILY_OF.get(name) for name in sent_classes(recipe)}
+    families &= {FAMILY_OF.get(name) for name in setup.sent_waveforms}
     return [family for family in FAMILIES if family in families]
 
 
-def _edges(recipe: Recipe, air: Air, boxes: _Boxes) -> list[Measurement]:
+def _edges(setup: Setup, air: Air, boxes: _Boxes) -> list[Measurement]:
     """A box that is too wide has empty edges."""
     least = air.shapes.edge_share * (1 - 2 * boxes.spill)
     share, variance = boxes.share(_EDGES, least)
     variance += least / np.minimum(boxes.cycles / 4, air.shapes.symbols) + (least * np.minimum(10 * air.echo, 1)) ** 2
     low = least * (1 - np.minimum(3 * air.echo, 0.3))
     found = []
-    for family in _families_with_edge_shares(recipe):
+    for family in _families_with_edge_shares(setup):
         name, chosen = f"width: share of the power at the edges of {family} boxes", air.shapes.family == family
         found.append(boxes.pooled(name, chosen & ~np.isnan(least), share, low, np.inf, variance))
     return found
@@ -164,7 +184,8 @@ def _ends(iq: NDArray[np.float32], air: Air, receiver: Receiver, boxes: _Boxes) 
     """A box that is too long has empty ends."""
     signals = air.signals
     is_steady = (signals.stop - signals.start <= 1.02 * signals.length) & (air.heard_length >= 0.98 * signals.length)
-    is_steady &= (boxes.cycles * _END >= LEAST_BINS) & (air.shapes.family != "") & boxes.is_clear
+    is_steady &= (boxes.cycles * _END >= MIN_BOX_BINS) & (air.shapes.family != "") & boxes.is_clear
+    is_steady &= (air.shapes.band_share == 1) & ~(air.shapes.is_cut & (air.shapes.family == "radar"))
     some, end = signals.take(is_steady), np.ceil(_END * signals.length[is_steady]).astype(np.int64)
     edges, share = some.center[:, None] + np.array([-0.5, 0.5]) * some.width[:, None], np.zeros(len(signals))
     for start in (some.start, some.start + some.length - end):
@@ -178,7 +199,9 @@ def _ends(iq: NDArray[np.float32], air: Air, receiver: Receiver, boxes: _Boxes) 
     return boxes.pooled(name, is_steady, share - noise, low, np.inf, variance, why=why)
 
 
-def measure_boxes(recipe: Recipe, entries: Entries, air: Air, receiver: Receiver) -> list[Measurement]:
+def measure_boxes(setup: Setup, entries: Entries, air: Air, receiver: Receiver) -> list[Measurement]:
     boxes = _read_boxes(entries["iq"], air, receiver)
-    found = [*_power(air, boxes), *_pulse_spectrum(air, boxes), *_edges(recipe, air, boxes)]
-    return [*found, _ends(entries["iq"], air, receiver, boxes)] if has_bursts(recipe) else found
+    found = [*_power(air, boxes), *_pulse_spectrum(setup, air, boxes), *_edges(setup, air, boxes)]
+    if not {"AM-USB", "AM-LSB", "AM-SSB-SC", "AM-SSB-WC"}.isdisjoint(setup.sent_waveforms):
+        found.append(_sidebands(air, boxes))
+    return [*found, _ends(entries["iq"], air, receiver, boxes)] if air.has_bursts else found

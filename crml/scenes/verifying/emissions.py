@@ -4,15 +4,16 @@ Frequencies are in cycles a sample, times in samples, and powers linear.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.channel.tdl import TDL
+from crml.compute.table import Table, positions_within
 from crml.dataset.entries import Entries
 from crml.recipes.recipe import Recipe
-from crml.scenes.keys import has_bursts
+from crml.scenes.setup import Setup
 from crml.scenes.verifying.receiver import Receiver, power_ratio
 from crml.scenes.verifying.spectra import Shapes, read_shapes, signal_column
 
@@ -20,7 +21,7 @@ _PAIRS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
-class Emissions:
+class Emissions(Table):
     """Signals, or the receiver's images, DC and spurs. Each array has one item for each."""
 
     row: NDArray[np.int64]
@@ -30,26 +31,21 @@ class Emissions:
     length: NDArray[np.int64]
     stop: NDArray[np.int64]  # Where its last echo ends.
     power: NDArray[np.float64]  # Its mean over `length`.
-    peak_ratio: NDArray[np.float64]  # The power of a radar's pulses over that mean. It is 1 for others.
+    peak_ratio: NDArray[np.float64]  # The power while it is on, over that mean.
     doppler: NDArray[np.float64]
     linewidth: NDArray[np.float64]
     regrowth: NDArray[np.float64]  # The most of its power that the amplifier moves out of its box.
     reach: NDArray[np.float64]  # The low-pass's stop edge, in widths from the centre.
     far_share: NDArray[np.float64]  # The most that lies past that, without the amplifier and the phase noise.
 
-    def __len__(self) -> int:
-        return len(self.row)
-
     @property
     def energy(self) -> NDArray[np.float64]:
         return self.power * self.length
 
-    def take(self, items: NDArray) -> "Emissions":
-        return Emissions(*(getattr(self, field.name)[items] for field in fields(self)))
-
 
 @dataclass(frozen=True)
 class Air:
+    has_bursts: bool
     signals: Emissions
     shapes: Shapes  # Of the signals.
     echo: NDArray[np.float64]  # Each signal's RMS delay spread times its width: near 0 where the fading is flat.
@@ -65,11 +61,12 @@ class Air:
         return np.where(is_noise_like, np.maximum(self.signals.width * self.signals.length / 4, 1), 1)
 
 
-def _delays(recipe: Recipe, channel: str) -> tuple[float, float]:
+def _delays(setup: Setup, channel: str) -> tuple[float, float]:
     """Return the longest delay and the RMS delay spread, in seconds."""
+    recipe = setup.recipe
     if channel in TDL:
         return TDL[channel].delays.max() * recipe["delay_spread_s"], recipe["delay_spread_s"]
-    if channel == "none" or not {"rayleigh", "rician"} & set(recipe["channel"].values):
+    if channel == "none" or channel not in setup.channels:
         return 0, 0
     delays, powers = np.array(recipe["path_delays_s"]), 10 ** (np.array(recipe["path_gains_db"]) / 10)
     return delays.max(), float(np.sqrt(np.average((delays - np.average(delays, weights=powers)) ** 2, weights=powers)))
@@ -80,8 +77,7 @@ def _signals(recipe: Recipe, entries: Entries, shapes: Shapes, longest_delay: ND
     labels, rate_hz, n_samples = entries.signals, recipe["sample_rate_hz"], entries["iq"].shape[2]
     start = np.clip(labels["start_sample"], 0, n_samples - 1)
     stop = np.clip(labels["stop_sample"], start + 1, n_samples)
-    peak_ratio = 1 / signal_column(entries, "duty_cycle", 1)
-    drive = peak_ratio * 10 ** (-signal_column(entries, "backoff_db", np.inf) / 10)
+    drive = shapes.peak_ratio * 10 ** (-signal_column(entries, "backoff_db", np.inf) / 10)
     return Emissions(
         row=entries.signal_rows,
         center=np.clip(np.nan_to_num(labels["center_hz"] / rate_hz), -0.5, 0.5),
@@ -90,10 +86,11 @@ def _signals(recipe: Recipe, entries: Entries, shapes: Shapes, longest_delay: ND
         length=stop - start,
         stop=np.minimum(stop + np.ceil(longest_delay).astype(np.int64), n_samples),
         power=10 ** (labels["signal_power_db"].astype(np.float64) / 10),
-        peak_ratio=peak_ratio,
+        peak_ratio=shapes.peak_ratio,
         doppler=np.clip(np.nan_to_num(labels["doppler_hz"] / rate_hz), 0, 0.01),
         linewidth=signal_column(entries, "linewidth_hz", 0) / rate_hz,
-        regrowth=0.2 * drive**2 / (0.4 + drive**2),  # Third-order products grow so, up to those of a hard limiter.
+        # Third-order products grow so, up to those of a hard limiter.
+        regrowth=0.2 * drive**2 / (0.4 + drive**2) / shapes.band_share**2,
         reach=shapes.reach,
         far_share=shapes.far_share,
     )
@@ -124,10 +121,6 @@ def _lines(recipe: Recipe, entries: Entries) -> Emissions:
     )
 
 
-def _joined(*parts: Emissions) -> Emissions:
-    return Emissions(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Emissions)))
-
-
 def _pairs(everything: Emissions, n_signals: int) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """Yield each signal with each other emission of its entry, some at a time."""
     order = np.argsort(everything.row, kind="stable")
@@ -139,8 +132,7 @@ def _pairs(everything: Emissions, n_signals: int) -> Iterator[tuple[NDArray[np.i
     for low in range(0, n_signals, step):
         some = slice(low, low + step)
         own = np.repeat(np.arange(n_signals)[some], counts[some])
-        within = np.arange(len(own)) - np.repeat(np.cumsum(counts[some]) - counts[some], counts[some])
-        other = order[first[own] + within]
+        other = order[first[own] + positions_within(counts[some])]
         yield own[own != other], other[own != other]
 
 
@@ -158,7 +150,10 @@ def _spill_into(boxes: Emissions, others: Emissions) -> NDArray[np.float64]:
 
     # Cutting an emission off in time, and its phase noise, spread each part of it. Skirts belong to its whole band.
     share = (cut / np.pi + others.linewidth) / (2 * np.pi) * tail(np.maximum(gap, 0) + 0.1 * others.width + cut)
-    skirts = np.where(gap < (others.reach - 0.5) * others.width, 0.01, others.far_share) + others.regrowth
+    skirts = (
+        np.where(gap < (others.reach - 0.5) * others.width, np.maximum(0.01, others.far_share), others.far_share)
+        + others.regrowth
+    )
     share += skirts * others.width / 4 * tail(np.maximum(gap, 0) + others.width / 2 + 1e-15)
     return energy * np.where(gap < 0, 1, np.minimum(share, 1))
 
@@ -168,15 +163,16 @@ def _meet(boxes: Emissions, others: Emissions) -> NDArray[np.bool_]:
     return in_time & (np.abs(boxes.center - others.center) < (boxes.width + others.width) / 2 * (1 - 1e-9))
 
 
-def read_air(recipe: Recipe, entries: Entries, receiver: Receiver) -> Air:
-    shapes = read_shapes(recipe, entries)
-    by_channel = np.array([_delays(recipe, name) for name in entries.classes["channel"]]) * recipe["sample_rate_hz"]
+def read_air(setup: Setup, entries: Entries, receiver: Receiver) -> Air:
+    recipe, shapes = setup.recipe, read_shapes(setup, entries)
+    has_bursts = setup.has_bursts or "payload" in entries  # A user's packets are unknown to other processes.
+    by_channel = np.array([_delays(setup, name) for name in entries.classes["channel"]]) * recipe["sample_rate_hz"]
     longest_delay, delay_spread = by_channel.take(entries.signals["channel"], axis=0, mode="clip").T
     signals = _signals(recipe, entries, shapes, longest_delay)
-    everything = _joined(signals, _lines(recipe, entries))
+    everything = Emissions.join([signals, _lines(recipe, entries)])
     if receiver.image_gain.any():
         power = everything.power * receiver.image_gain[everything.row]
-        everything = _joined(everything, replace(everything, center=-everything.center, power=power))
+        everything = Emissions.join([everything, replace(everything, center=-everything.center, power=power)])
 
     stray_energy, meetings = np.zeros((2, len(signals)))
     for own, other in _pairs(everything, len(signals)):
@@ -184,6 +180,8 @@ def read_air(recipe: Recipe, entries: Entries, receiver: Receiver) -> Air:
         stray_energy += np.bincount(own, _spill_into(boxes, others), len(signals))
         meetings += np.bincount(own, _meet(boxes, others) & (other < len(signals)), len(signals))
     heard_length = signals.length.astype(np.float64)
-    if has_bursts(recipe):  # A late echo of a burst that ends with its entry is cut short.
+    if has_bursts:  # A late echo of a burst that ends with its entry is cut short.
         heard_length = np.clip(receiver.n_samples - signals.start - longest_delay, 1, signals.length)
-    return Air(signals, shapes, delay_spread * signals.width, heard_length, everything, stray_energy, meetings > 0)
+    return Air(
+        has_bursts, signals, shapes, delay_spread * signals.width, heard_length, everything, stray_energy, meetings > 0
+    )

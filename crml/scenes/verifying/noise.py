@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from crml.dataset.measurement import TENTH_OF_A_DB, Measurement, pooled, share_of
 from crml.dsp.spectrum import WINDOW_BINS_PER_LOOK, WINDOW_REACH_BINS, power_spectra
 from crml.recipes.recipe import Recipe
-from crml.scenes.keys import has_bursts
 from crml.scenes.verifying.emissions import Air, Emissions
 from crml.scenes.verifying.receiver import Receiver
 
@@ -55,11 +54,11 @@ def _free_cells(
 def measure_noise_floor(recipe: Recipe, iq: NDArray[np.float32], air: Air, receiver: Receiver) -> list[Measurement]:
     """Average the spectrogram's cells that no emission reaches, in frames where little leaks into them."""
     n_entries, _, n_samples = iq.shape
-    size = min(_BURST_FRAME, n_samples) if has_bursts(recipe) else n_samples
+    size = min(_BURST_FRAME, n_samples) if air.has_bursts else n_samples
     n_frames = n_samples // size
     frames = iq[:, :, : n_frames * size].reshape(n_entries, 2, n_frames, size).swapaxes(1, 2).reshape(-1, 2, size)
     cells = power_spectra(frames, windowed=True).reshape(n_entries, n_frames, size)
-    free, leak = _free_cells(air.everything, cells.shape, bursts=has_bursts(recipe))
+    free, leak = _free_cells(air.everything, cells.shape, bursts=air.has_bursts)
     if (gains := receiver.passband(np.arange(n_entries)[:, None, None], (np.arange(size) - size // 2) / size)).ndim:
         free &= gains >= _LEAST_GAIN
         cells /= np.maximum(gains, _LEAST_GAIN)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from crml.dataset.entries import Entries
 from crml.recipes.recipe import Recipe
 from crml.recipes.values import Constellations
-from crml.waveforms.catalog import FAMILY_OF, SAME_AS
-from crml.waveforms.keys import LOWPASSED_BT
+from crml.scenes.setup import Setup
+from crml.waveforms.catalog import BUILT_IN
+from crml.waveforms.families.fsk import LOWPASSED_BT
 
 # A box's edges are the bands from 0.375 to 0.625 widths from its centre. These are the least shares of its power that
 # a class has there, whatever its keys: a quarter for a flat spectrum, and a hundredth where an edge falls in a null.
@@ -28,6 +29,11 @@ _EDGE_SHARES = {
     r"radar-.*": 0.036,
 }
 _SQUARE_PULSE_EDGE_SHARE = 0.004
+# The waveforms whose spectra are known here. Any other is held only to what is true of every signal.
+_ASK, _BALANCED = r"OOK|\d+ASK", r"[BQ]PSK|\d+(A?PSK|QAM)"
+_KNOWN = "|".join([_ASK, _BALANCED, *_EDGE_SHARES, "FM|CSS|tone"])
+_UNKNOWN_PEAK_RATIO = 4
+_EDGE_FILTER_REACH = 0.55  # A box this many widths from the band's edge is dented by the filter that cuts there.
 _LOWPASS_REACH = (
     0.75  # In widths. A constellation's low-pass goes by its pulse's width, which a carrier does not narrow.
 )
@@ -37,7 +43,11 @@ _LOWPASS_REACH = (
 class Shapes:
     """Each array has one item for each signal. What is not known for a class is NaN."""
 
-    family: NDArray[np.str_]  # Empty for a user's own class.
+    name: NDArray[np.str_]  # Of its waveform,
+    family: NDArray[np.str_]  # and that one's family. Both are empty unless its spectrum is known here.
+    is_cut: NDArray[np.bool_]  # By the entry's ends or the band's edges.
+    band_share: NDArray[np.float64]  # The least of its width that is inside the band.
+    peak_ratio: NDArray[np.float64]
     least_ratio: NDArray[np.float64]  # The narrowest that its box can be, in symbol rates,
     most_ratio: NDArray[np.float64]  # and the widest.
     middle_share: NDArray[np.float64]  # Of its power, in the middle half of its box.
@@ -92,15 +102,15 @@ def _constellation_carrier(recipe: Recipe, name: str) -> float:
     """Return the share of a constellation's power that its mean holds, or NaN for another class."""
     if points := dict((recipe["constellations"] or Constellations()).items).get(name):
         return float(np.sum(np.mean(points, axis=0) ** 2) * len(points) / np.sum(np.square(points)))
-    if FAMILY_OF.get(name) == "ASK":
+    if re.fullmatch(_ASK, name) and name in BUILT_IN:
         return 3 * (_order(name) - 1) / (4 * _order(name) - 2)
-    return 0 if FAMILY_OF.get(name) in ("PSK", "QAM", "APSK") and name != "OQPSK" else np.nan
+    return 0 if re.fullmatch(_BALANCED, name) and name in BUILT_IN else np.nan
 
 
 def _edge_shares(entries: Entries, names: list[str], label: NDArray[np.int64]) -> NDArray[np.float64]:
     def listed(name: str) -> float:
         matches = (share for pattern, share in _EDGE_SHARES.items() if re.fullmatch(pattern, name))
-        return next(matches, np.nan) if name in FAMILY_OF else np.nan
+        return next(matches, np.nan) if name in BUILT_IN else np.nan
 
     shares, name = np.array([listed(name) for name in names])[label], np.array(names)[label]
     sidebands = (signal_column(entries, "am_depth", 0) / 3) ** 2
@@ -134,41 +144,68 @@ def _width_ratios(entries: Entries, family: NDArray[np.str_], order: NDArray) ->
     return ratios
 
 
-def read_shapes(recipe: Recipe, entries: Entries) -> Shapes:
-    names = [SAME_AS.get(name, name) for name in entries.classes["modulation"]]
-    label = np.clip(entries.signals["modulation"], 0, len(names) - 1)
-    family = np.array([FAMILY_OF.get(name, "") for name in names])[label]
-    carrier = np.array([_constellation_carrier(recipe, name) for name in names])[label]
-    ratios = _width_ratios(entries, family, np.array([_order(name) for name in names])[label])
-
-    is_square = signal_column(entries, "nrz_bt", 0) > 0
-    is_shaped = ~np.isnan(carrier) & ~is_square
+def _root_raised_cosines(recipe: Recipe, entries: Entries, carrier: NDArray, is_shaped: NDArray) -> NDArray[np.float64]:
+    """Return those signals' least and most widths in symbol rates, their middle shares, and their low-pass's reach."""
     rolloffs = np.round(np.clip(signal_column(entries, "rolloff", 0), 0.05, 1), 2)
     kinds, which = np.unique((rolloffs + 1j * carrier)[is_shaped], return_inverse=True)
     facts = [_pulse_facts(kind.real, recipe["pulse_span"], kind.imag) for kind in kinds.tolist()]
     least, most, narrow_middle, wide_middle = np.reshape(facts, (-1, 4))[which].T
-    pulse_widths = np.array([_pulse_facts(kind.real, recipe["pulse_span"], 0)[1] for kind in kinds.tolist()])[which]
-    reach = np.full(len(label), _LOWPASS_REACH)
-    reach[is_shaped] *= np.where(carrier[is_shaped] > 0, pulse_widths / least, 1)
-    middle_share = np.full(len(label), np.nan)
-    ratios[:, is_shaped] = least, most
     ratio = (entries.signals["bandwidth_hz"] / entries.signals["symbol_rate_hz"])[is_shaped]
-    middle_share[is_shaped] = narrow_middle + (wide_middle - narrow_middle) * np.clip(
-        (ratio - least) / (most - least), 0, 1
-    )
+    middle = narrow_middle + (wide_middle - narrow_middle) * np.clip((ratio - least) / (most - least), 0, 1)
+    pulse_widths = np.array([_pulse_facts(kind.real, recipe["pulse_span"], 0)[1] for kind in kinds.tolist()])[which]
+    return np.array([least, most, middle, _LOWPASS_REACH * np.where(carrier[is_shaped] > 0, pulse_widths / least, 1)])
 
-    is_filtered = recipe["lowpass"] & ~is_square & ~(signal_column(entries, "gaussian_bt", 0) > LOWPASSED_BT)
-    lengths = entries.signals["stop_sample"] - entries.signals["start_sample"]
-    symbols = np.abs(lengths * entries.signals["symbol_rate_hz"] / recipe["sample_rate_hz"])
+
+def waveform_names(entries: Entries) -> tuple[list[str], NDArray[np.int64]]:
+    """Return the names of the waveforms, and each signal's number among them. Without tables they are the classes."""
+    column = "waveform" if "waveform" in entries else "modulation"
+    names = list(entries.classes[column])
+    return names, np.clip(entries.signals[column], 0, len(names) - 1)
+
+
+def read_shapes(setup: Setup, entries: Entries) -> Shapes:
+    recipe, signals, (names, label) = setup.recipe, entries.signals, waveform_names(entries)
+    names = [BUILT_IN[name].name if name in BUILT_IN else name for name in names]
+    known = [name if name in BUILT_IN and re.fullmatch(_KNOWN, name) else "" for name in names]
+    family = np.array([BUILT_IN[name].family if name else "" for name in known])[label]
+    carrier = np.array([_constellation_carrier(recipe, name) for name in names])[label]
+    least, most = _width_ratios(entries, family, np.array([_order(name) for name in names])[label])
+    is_square = signal_column(entries, "nrz_bt", 0) > 0
+    is_shaped = ~np.isnan(carrier) & ~is_square
+    middle_share, reach = np.full(len(label), np.nan), np.full(len(label), _LOWPASS_REACH)
+    found = _root_raised_cosines(recipe, entries, carrier, is_shaped)
+    least[is_shaped], most[is_shaped], middle_share[is_shaped], reach[is_shaped] = found
+
+    # Packets skip the low-pass, and so may any built-in waveform that is not known here.
+    is_stranger = (family == "") & np.isnan(carrier)
+    may_skip = is_stranger & ("payload" in entries or np.array([name in BUILT_IN for name in names])[label])
+    is_filtered = (
+        recipe["lowpass"] & ~may_skip & ~is_square & ~(signal_column(entries, "gaussian_bt", 0) > LOWPASSED_BT)
+    )
+    far_share = np.where(is_filtered, np.where(is_shaped, 2e-8, 1e-4), 0.01)
+
+    visible = np.clip(signal_column(entries, "visible_fraction", 1), 1e-9, 1)
+    room = (recipe["sample_rate_hz"] / 2 - np.abs(signals["center_hz"])) / signals["bandwidth_hz"]
+    room = room if setup.placement == "free" else np.full(len(label), np.inf)
+    band_share, is_dented = np.where(room < 0.5 + 1e-9, visible, 1), room < _EDGE_FILTER_REACH
+    symbols = (
+        np.abs((signals["stop_sample"] - signals["start_sample"]) * signals["symbol_rate_hz"])
+        / recipe["sample_rate_hz"]
+    )
+    is_partial = is_dented | ((family == "radar") & (visible < 1))  # Part of a pulse has only part of its spectrum.
     return Shapes(
+        name=np.array(known)[label],
         family=family,
-        least_ratio=ratios[0],
-        most_ratio=ratios[1],
-        middle_share=middle_share,
-        edge_share=_edge_shares(entries, names, label),
-        edge_weight=np.where(np.isnan(middle_share), np.where(np.isin(family, ("FSK", "AM", "")), 1, 0.2), 0),
+        is_cut=visible < 1,
+        band_share=band_share,
+        peak_ratio=np.where(is_stranger, _UNKNOWN_PEAK_RATIO, 1 / signal_column(entries, "duty_cycle", 1)) / band_share,
+        least_ratio=least * band_share,
+        most_ratio=most,
+        middle_share=np.where(is_partial, np.nan, middle_share),
+        edge_share=np.where(is_partial, np.nan, _edge_shares(entries, names, label)),
+        edge_weight=np.where(is_shaped & ~is_dented, 0, np.where(np.isin(family, ("FSK", "AM", "")), 1, 0.2)),
         symbols=np.where(np.isin(family, ("OFDM", "CSS")) | np.isnan(symbols), np.inf, symbols),
         carrier_share=carrier,
-        reach=reach,
-        far_share=np.where(is_filtered, np.where(is_shaped, 2e-8, 1e-4), 0.01),
+        reach=0.5 + (reach - 0.5) / band_share,
+        far_share=np.where(room < 1, np.maximum(far_share, 1e-4), far_share) / band_share**2,
     )

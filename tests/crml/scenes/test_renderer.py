@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 import crml
 from crml.kinds.selection import select_recipe
 from crml.randomness.stream import Stream
-from crml.scenes.renderer import SceneRenderer
+from crml.scenes.rendering.renderer import SceneRenderer
+from crml.waveforms.catalog import ADDED
+from crml.waveforms.waveform import Modulator, Waveform
 from tests import reference
 from tests.helpers import complex_of, decibels, error_db
 
@@ -34,10 +36,10 @@ CASES = {
 }
 
 
-def compare(keys, waveform=None, baseband=reference.linear_baseband, first_id=2**40):
+def compare(keys, baseband=reference.linear_baseband, first_id=2**40):
     recipe = select_recipe(None, None, {"empty_fraction": 0, **keys})[1]
-    renderer, stream, ids = SceneRenderer(recipe, waveform), Stream(7, "test"), first_id + np.arange(4)
-    entries, signals = reference.render(recipe, renderer.draw(stream, ids), baseband)
+    renderer, stream, ids = SceneRenderer(recipe), Stream(7, "test"), first_id + np.arange(4)
+    entries, signals = reference.render(recipe, renderer.drawer.draw(stream, ids), baseband)
     rendered = renderer.render(stream, ids)
     assert error_db(complex_of(rendered["iq"]), entries) < -60
     assert error_db(complex_of(renderer.render_signals(stream, ids)), signals) < -60
@@ -68,35 +70,23 @@ def test_any_recipe_is_within_60_db_of_the_equations(keys):
     compare({**keys, "guard": 1, "max_signals": 2})
 
 
-def chirp(recipe, stream, signal, n):
-    time = (n * signal["clock_ratio"] - 600) / FS
-    return np.exp(1j * np.pi * Chirp.SWEEP_HZ / (1200 / FS) * time**2)
+def sweep(times):
+    return np.exp(1j * np.pi * 1e-4 * (times - 600) ** 2)
 
 
-class Chirp:
-    """A waveform that the renderer has never heard of."""
-
-    SWEEP_HZ = 20e3
-    bandwidth_limits_hz = (SWEEP_HZ, SWEEP_HZ)
-    band_edge_hz = 0.6 * SWEEP_HZ
-
-    def draw_bandwidth_hz(self, draws):
-        return np.full(len(draws), self.SWEEP_HZ)
-
-    def draw(self, draws, clock_ratio):
-        unknown = np.full(len(draws), np.nan)
-        labels = {"modulation": np.zeros(len(draws), int), "symbol_rate_hz": unknown, "rolloff": unknown}
-        return {**labels, "clock_ratio": clock_ratio}
-
-    def render(self, stream, signals, first_sample, out):
-        samples = chirp(
-            None, stream, {"clock_ratio": signals["clock_ratio"][:, None]}, first_sample + np.arange(out.shape[2])
-        )
-        out[:, 0], out[:, 1] = samples.real, samples.imag
+def add_modulator(monkeypatch, write):
+    """A waveform that the renderer has never heard of, 0.12 cycles a step wide."""
+    monkeypatch.setitem(ADDED, "new", Waveform("new", "other", lambda: Modulator(write, width=0.12)))
+    return {"classes": ["new"], "bandwidth_hz": 0.12 * FS}
 
 
-def test_a_chirp_passes_through_the_seam():
-    compare({**ECHOES, "doppler_hz": 500, "clock_ppm": 1000}, Chirp(), chirp)
+def test_any_modulator_passes_through_the_channel(monkeypatch):
+    def write(burst, out):
+        samples = sweep(burst.step_rate * (burst.first_sample + np.arange(burst.wanted)))
+        out[:, : burst.wanted] = samples.real, samples.imag
+
+    keys = add_modulator(monkeypatch, write) | ECHOES | {"doppler_hz": 500, "clock_ppm": 1000}
+    compare(keys, lambda recipe, stream, signal, n: sweep(n * signal["step_rate"]))
 
 
 @pytest.mark.parametrize("span", [2, 3, 4, 5, 16])
@@ -112,14 +102,14 @@ def test_clean_signals_and_noise_add_up_to_the_entry():
     np.testing.assert_array_equal(noisy.signals["signal_snr_db"], clean.signals["signal_snr_db"])
 
 
-def test_a_non_finite_sample_is_never_returned():
-    class Broken(Chirp):
-        def render(self, stream, signals, first_sample, out):
-            out[:] = 1
-            out[0, 1, 77] = np.nan
+def test_a_non_finite_sample_is_never_returned(monkeypatch):
+    def write(burst, out):
+        out[:] = 1
+        out[1, 77] = np.nan
 
+    renderer = SceneRenderer(select_recipe(None, None, add_modulator(monkeypatch, write))[1])
     with pytest.raises(FloatingPointError, match="entry 0"):
-        SceneRenderer(select_recipe(None, None, None)[1], Broken()).render(Stream(0, "train"), np.arange(3))
+        renderer.render(Stream(0, "train"), np.arange(3))
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from crml.scenes.keys import KEYS
-from crml.waveforms.catalog import FSK_LEVELS, OFDM_SUBCARRIERS, RADAR_PULSES
-from crml.waveforms.keys import CLASS_KEYS, LEAST_NRZ_BT
+from crml.waveforms.catalog import WAVEFORM_KEYS
+from crml.waveforms.families.constellations import MIN_NRZ_BT
+from crml.waveforms.families.fsk import FSK_LEVELS
+from crml.waveforms.families.ofdm import OFDM_SUBCARRIERS
+from crml.waveforms.families.radar import RADAR_PULSES
 from tests.helpers import FS, alone
 
-LIMITS = {key.name: (key.limits.low, key.limits.high) for key in KEYS if key.name == "rolloff" or key in CLASS_KEYS}
+LIMITS = {key.name: (key.limits.low, key.limits.high) for key in WAVEFORM_KEYS}
 
 
 def across(key, count):
@@ -93,7 +95,7 @@ def test_gaussian_bt(kind, index, levels, bt):
     assert fit_fsk(f"{levels}{kind}", levels, index, bt)[1] == pytest.approx(gaussian_neighbour(bt), abs=0.015)
 
 
-@pytest.mark.parametrize("bt", [LEAST_NRZ_BT, 1, 2, LIMITS["nrz_bt"][1]])
+@pytest.mark.parametrize("bt", [MIN_NRZ_BT, 1, 2, LIMITS["nrz_bt"][1]])
 @pytest.mark.parametrize("name", ["QPSK", "OOK", "64ASK"])
 def test_nrz_bt(name, bt):
     (samples,), signals = alone(name, 2**19, samples_per_symbol=64, nrz_bt=bt)

@@ -6,10 +6,10 @@ import pytest
 import scipy.signal
 
 import crml
-from crml.waveforms.catalog import FAMILY_OF, RADAR_PULSES
+from crml.waveforms.catalog import FAMILY_OF
 from crml.waveforms.codes import polytime_turns
-from crml.waveforms.constellations import CONSTELLATIONS
-from crml.waveforms.pulse_trains import sharp_pulse
+from crml.waveforms.families.constellations import CONSTELLATIONS
+from crml.waveforms.families.radar import RADAR_PULSES, sharp_pulse
 from tests.helpers import FS, alone, complex_of
 
 

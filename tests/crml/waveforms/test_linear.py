@@ -5,7 +5,7 @@ from scipy import integrate, stats
 import crml
 from crml.kinds.selection import select_recipe
 from crml.randomness.stream import Stream
-from crml.scenes.renderer import SceneRenderer
+from crml.scenes.rendering.renderer import SceneRenderer
 from tests import reference
 from tests.helpers import complex_of, decibels
 
@@ -24,12 +24,16 @@ def receive(keys):
     """Return the class, and the matched filter's output with and without noise, given the timing and the carrier."""
     keys = {"samples_per_symbol": 10, "max_signals": 1, "empty_fraction": 0, "n_samples": 4000, **keys}
     noisy, clean = (crml.simulate("crml23-awgn", entries=250, set={**keys, "noise": noise}) for noise in (True, False))
-    drawn = SceneRenderer(select_recipe("crml23-awgn", None, keys)[1]).draw(Stream(0, "train"), np.arange(250)).signals
+    drawn = (
+        SceneRenderer(select_recipe("crml23-awgn", None, keys)[1])
+        .drawer.draw(Stream(0, "train"), np.arange(250))
+        .signals
+    )
     carrier = np.exp(
-        -2j * np.pi * (np.outer(noisy.signals["center_hz"] / 150e3, np.arange(4000)) + drawn["phase_turns"][:, None])
+        -2j * np.pi * (np.outer(noisy.signals["center_hz"] / 150e3, np.arange(4000)) + drawn.phase_turns[:, None])
     )
     half = 5 * keys["pulse_span"] + 10
-    time = np.arange(-half, half + 1) / 10 + drawn["timing"][:, None]
+    time = np.arange(-half, half + 1) / 10 + drawn.burst.timing[:, None]
     taps = reference.root_raised_cosine(time, 0.35) * (np.abs(time) <= keys["pulse_span"] / 2) / 10
     windows = [
         np.lib.stride_tricks.sliding_window_view(complex_of(b["iq"]) * carrier, 2 * half + 1, axis=1)

@@ -8,15 +8,16 @@ import pytest
 import scipy.signal
 
 import crml
-from crml.waveforms.designs import DESIGNERS
+from crml.waveforms.catalog import ADDED
 from tests.helpers import alone
 
 KEYS = {"classes": ["mine"], "bandwidth_hz": 2e4}
 
 
 @pytest.fixture(autouse=True)
-def forget_mine(monkeypatch):
-    monkeypatch.setitem(DESIGNERS, "mine", None)
+def forget_mine():
+    yield
+    ADDED.pop("mine", None)
 
 
 def hopping(count, random, tones=3):

@@ -1,14 +1,31 @@
 """Radar pulse trains: the 12 waveforms of the radar images, and the polytime codes T1 to T4."""
 
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.randomness.sequences import Random
-from crml.randomness.stream import Stream
-from crml.waveforms import radar
+from crml.recipes.keys import Key, Number
 from crml.waveforms.codes import POLYPHASE_CODES, costas_arrays, polytime_turns
-from crml.waveforms.design import Design
+from crml.waveforms.waveform import Design, Waveform
 
+if TYPE_CHECKING:
+    from crml.randomness.sequences import Random
+
+RADAR_PULSES = (
+    *("NLFM", "LFM", "BPSK", "QPSK", "Frank", "FSK", "CW", "Costas"),
+    *("P1", "P2", "P3", "P4", "T1", "T2", "T3", "T4"),
+)
+DUTY_CYCLE = Key(
+    "duty_cycle",
+    "signal",
+    [0.2, 0.3, 0.4, 0.5],
+    Number(0.01, 0.8),
+    "A radar's pulse length over its period. The period is fitted to the box, and the column holds the result.",
+)
 PULSES_OF_A_CLASS = 32
 _CHIP = 4  # Samples.
 _SPAN = 0.25  # Of a sweep, or between the outer hops.
@@ -21,8 +38,17 @@ def _code(random: Random, count: int, levels: int, least_changes: int) -> list[i
             return code.tolist()
 
 
+@functools.cache
 def sharp_pulse(name: str, number: int) -> NDArray[np.complex64]:
-    """Return one of a class's pulses, with square edges. Its parameters have the ranges of `cwt12-varied`."""
+    """Return one of a class's pulses, with square edges. Its parameters have the ranges of `cwt12-varied`.
+
+    >>> sharp_pulse("BPSK", 0).real[::4].round()[:7]
+    array([ 1.,  1.,  1., -1., -1., -1.,  1.], dtype=float32)
+    """
+    from crml.randomness.sequences import Random
+    from crml.randomness.stream import Stream
+    from crml.waveforms import radar
+
     random = Random(Stream(0, "pulses").key(name), number, 0)
     size, other, side = random.uniform(3)
     swept, span = 4 * int(32 + 32 * size), _SPAN if side < 0.5 else -_SPAN  # A time-bandwidth product of 32 to 64.
@@ -49,11 +75,11 @@ def sharp_pulse(name: str, number: int) -> NDArray[np.complex64]:
     return np.exp(2j * np.pi * polytime_turns(name, (np.arange(320) + 0.5) / 320, steps)).astype(np.complex64)
 
 
-def pulse_train(name: str, pulse_number: float, duty_cycle: float) -> Design:
+def pulse_train(name: str, variant: int, duty_cycle: float) -> Design:
     """The first pulse starts with the box and the last ends with it, so the period is fitted to the box."""
     # A transmitter's edges have a rise time. Square ones would spread the last 1 % over ten times the chip rate.
     rise = np.hanning(9 if name in ("CW", "T1", "T2", "T3", "T4") else 5)[1:-1]
-    sharp = sharp_pulse(name, int(pulse_number))  # Its length is the pulse's, between the half-amplitude points.
+    sharp = sharp_pulse(name, variant)  # Its length is the pulse's, between the half-amplitude points.
     pulse = np.convolve(sharp, rise)
     pulse = (pulse / np.linalg.norm(pulse)).astype(np.complex64)
     wanted_period = len(sharp) / duty_cycle
@@ -74,9 +100,15 @@ def pulse_train(name: str, pulse_number: float, duty_cycle: float) -> Design:
 
     return Design(
         make,
-        least=len(pulse) * (1 + 1 / max(duty_cycle, 0.25)),
-        fewest=2.25 * len(pulse),
+        min_class_steps=len(pulse) * (1 + 1 / max(duty_cycle, 0.25)),
+        min_steps=2.25 * len(pulse),
         pulse=pulse,
         realised=realised,
-        preferred=len(pulse) + wanted_period,
+        preferred_steps=len(pulse) + wanted_period,
     )
+
+
+WAVEFORMS = [
+    Waveform(f"radar-{name}", "radar", functools.partial(pulse_train, name), (DUTY_CYCLE,), variants=PULSES_OF_A_CLASS)
+    for name in RADAR_PULSES
+]

@@ -1,0 +1,1 @@
+"""Every random choice of a scene, made before any sample is."""

@@ -1,0 +1,1 @@
+"""From drawn scenes to samples. Rendering makes no choices."""

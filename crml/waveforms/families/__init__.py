@@ -1,0 +1,1 @@
+"""One file for each family of waveforms. The catalog finds them by their `WAVEFORMS`."""
