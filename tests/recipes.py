@@ -94,3 +94,30 @@ def random_keys(seed):
     if "adc_bits" in keys:
         keys.setdefault("headroom_db", 14)
     return keys
+
+
+def random_tables(seed):
+    """A recipe of one to three emitter tables, with bursts, hops and cuts. Some of the recipes are refused."""
+    random = np.random.default_rng(seed)
+
+    def pick(values):
+        return values[random.integers(len(values))]
+
+    n_samples, tables = pick([2048, 5000, 16384]), {}
+    longest, placement = n_samples / FS, pick(["apart", "free"])
+    for name in "abc"[: pick([1, 2, 3])]:
+        table = {"waveform": pick(list(FAMILY_OF)), "count": pick([1, [0, 1, 2]]), "power_db": pick([0, -20, 20])}
+        table["bandwidth_hz"] = pick([1e4, {"min": 5e3, "max": 4e4}, 2e5 if placement == "free" else 2e4])
+        table["channel"] = pick(["none", "rician", "TDL-D"])
+        if random.random() < 0.8:
+            table["duration_s"] = pick([longest / 8, {"min": longest / 30, "max": longest / 4}, 1.5 * longest])
+            if random.random() < 0.7:
+                table |= {"bursts": pick([2, np.inf]), "gap_s": pick([0, {"min": 0, "max": longest / 4}, 10 * longest])}
+        reach_hz = 1e5 if placement == "free" else 5e4
+        table |= pick([{}, {}, {"hop_hz": {"min": -reach_hz, "max": reach_hz}}, {"center_hz": [-reach_hz, 0]}])
+        table |= {key: pick(_FAULTS[key]) for key in ("backoff_db", "linewidth_hz") if random.random() < 0.15}
+        tables[name] = table
+    keys = {"n_samples": n_samples, "placement": placement, "emitter": tables}
+    shared = {key: _EXTREMES[key] for key in ("lowpass", "snr_db", "doppler_hz", "path_delays_s", "nrz_bt", "guard")}
+    shared |= {key: _FAULTS[key] for key in ("edge_fraction", "overlap_fraction", "passband_edge_db", "headroom_db")}
+    return keys | {name: pick(values) for name, values in shared.items() if random.random() < 0.2}

@@ -12,6 +12,7 @@ import pytest
 import crml
 from crml.cli import commands
 from crml.kinds import all_kinds
+from crml.waveforms.catalog import BUILT_IN
 from tests.captures import noise, psk, stored_as, write_scene, write_sigmf
 from tests.predictions import noisy_rows
 
@@ -90,6 +91,7 @@ def test_every_preset_key_column_command_and_option_is_documented():
     text = "".join(page.read_text() for page in PAGES)
     presets = [preset for kind in all_kinds().values() for preset in kind.presets]
     names = {f"`{name}`" for p in presets for name in (p.name, *p.recipe.keys, *crml.simulate(p.name).arrays)}
+    names |= {f"`{name}`" for name in BUILT_IN if not re.match(r"\d|OFDM-|radar-", name)}  # Those are listed as ranges.
     for name in commands.list_commands(None):
         options = (option for parameter in commands.get_command(None, name).params for option in parameter.opts)
         names |= {f"crml {name}", *(option for option in options if option.startswith("--"))}

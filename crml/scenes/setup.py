@@ -140,6 +140,11 @@ class Setup:
         has_places = self._any_has("center_hz") or self._any_has("hop_hz") or self.recipe["overlap_fraction"]
         return "apart" if self.has_tables or self.has_bursts or has_places else "packed"
 
+    @property
+    def may_crowd(self) -> bool:
+        """Whether emitters could be left with no room."""
+        return self.placement == "apart" and sum(table.count.high for table in self.tables) > 1
+
     @functools.cached_property
     def transmitter_keys(self) -> tuple[Key, ...]:
         used = {key.name for table in self.tables for key in keys_in_use(table.recipe, TRANSMITTER_KEYS)}

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from crml.randomness.sequences import Random
+from crml.waveforms.waveform import Random
 
 PEAK = 3  # Depths and deviations are stated at this many times the RMS.
 _LOWEST = 0.09  # Of the highest frequency, as 300 Hz is of a telephone's 3,400.
@@ -19,6 +19,7 @@ def audio_bins(
     Its highest frequency has a cycle of `period` samples, and its spectrum falls by 7 dB toward that. With
     `integrated`, it is the integral over those cycles.
 
+    >>> from crml.randomness.sequences import Random
     >>> lines, size = audio_bins(1000, 4, Random(0, 0, 0))
     >>> round(float(np.fft.ifft(lines, size, norm="forward").real.std()), 2)
     1.0

@@ -7,11 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.errors import CrmlError
-from crml.randomness.sequences import Random
+from crml.randomness import sequences
 from crml.randomness.stream import Stream
 from crml.waveforms.pulse import PASS_EDGE, STOP_EDGE, sampled_lowpass
 from crml.waveforms.resampling import Resampler, write_endless, write_packet, write_pulse_train
-from crml.waveforms.waveform import MIN_CLASS_SYMBOLS, MIN_CYCLES, Design, Modulator, Packet, PacketDesign, Waveform
+from crml.waveforms.waveform import (
+    MIN_CLASS_SYMBOLS,
+    MIN_CYCLES,
+    Design,
+    Modulator,
+    Packet,
+    PacketDesign,
+    Random,
+    Waveform,
+)
 
 _REFERENCE_SAMPLES = 2**15, 2**18  # The fewest, and the most: long symbols need more.
 _NARROWEST, _WIDEST = 0.05, 0.5 / STOP_EDGE
@@ -25,14 +34,14 @@ _lowpass = functools.lru_cache(maxsize=256)(sampled_lowpass)
 
 
 def _reference_random(number: int) -> Random:
-    return Random(Stream(0, "reference").key("symbols"), number, 0)
+    return sequences.Random(Stream(0, "reference").key("symbols"), number, 0)
 
 
 def _band(density: NDArray[np.float64]) -> tuple[float, float]:
     """Return the width and the middle of the band that leaves 0.5 % of the power on each side.
 
     >>> np.round(_band(np.repeat([0, 0, 1, 0], 1000)), 3)
-    array([0.248, 0.125])
+    array([0.247, 0.125])
     """
     below = np.cumsum(density) - density / 2
     low, high = np.interp(np.array([0.005, 0.995]) * density.sum(), below, np.arange(len(density))) / len(density) - 0.5

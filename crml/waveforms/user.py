@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from crml.errors import CrmlError, match_name
 from crml.kinds.source import renderer_of
-from crml.randomness.sequences import Random
+from crml.randomness import sequences
 from crml.randomness.stream import Stream
 from crml.recipes.keys import ClassName, Number
 from crml.waveforms.catalog import ADDED, BUILT_IN
 from crml.waveforms.measuring import modulator_of
-from crml.waveforms.waveform import FAMILIES, Design, Packet, PacketDesign, Waveform
+from crml.waveforms.waveform import FAMILIES, Design, Packet, PacketDesign, Random, Waveform
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,7 +32,7 @@ def _forget_boxes() -> None:
 
 
 def _probe_random(number: int, signal: int = 0) -> Random:
-    return Random(Stream(0, "probe").key("symbols"), number, signal)
+    return sequences.Random(Stream(0, "probe").key("symbols"), number, signal)
 
 
 def _describe(made: Sequence[NDArray[np.complex64]]) -> str:

@@ -3,20 +3,16 @@
 A waveform makes its samples at a rate of its own. Those are its *steps*, and lengths and widths here are in steps.
 """
 
-from __future__ import annotations
-
+import builtins
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
 
 FAMILIES = ("ASK", "PSK", "QAM", "APSK", "FSK", "OFDM", "AM", "FM", "CSS", "tone", "radar", "other")
 MIN_BOX_BINS = 4  # A box is at least this many FFT bins of its own length wide. A tone's is just that.
@@ -24,18 +20,23 @@ MIN_CYCLES = 16  # Of its width. A shorter burst spills out of its box.
 MIN_CLASS_SYMBOLS = 64  # Under `class_limits`.
 
 
-@dataclass(frozen=True, eq=False)
-class Waveform:
-    """A name that recipes can send. `design` is called with a value for each of `keys`, by name."""
+class Random(Protocol):
+    """One signal's random numbers. Each call gives new ones."""
 
-    name: str
-    family: str
-    design: Callable[..., Design | PacketDesign | Modulator]
-    keys: tuple[Key, ...] = ()
-    variants: int = 0  # If above 0, each emitter draws one, and `design` also takes its number as `variant`.
-    is_packet: bool = False  # Whether `design` returns a `PacketDesign`.
-    aliases: tuple[str, ...] = ()
-    points: NDArray[np.complex128] | None = None  # A constellation's. Under a root-raised cosine it needs no design.
+    @property
+    def of_emitter(self) -> "Random":
+        """Numbers that are the same in all the bursts of one emitter, as for its address."""
+
+    def integers(self, levels: int, count: int) -> NDArray[np.int64]:
+        """From 0 to `levels - 1`."""
+
+    def uniform(self, count: int) -> NDArray[np.float64]:
+        """In [0, 1)."""
+
+    def normal(self, count: int) -> NDArray[np.complex64]:
+        """Complex and Gaussian, of power 1."""
+
+    def bytes(self, count: int) -> builtins.bytes: ...
 
 
 @dataclass(frozen=True)
@@ -101,3 +102,17 @@ class Modulator:
     has_own_edges: bool = False  # Packets and pulse trains do. The transmitter ramps the others up and down.
     realised: Callable[[int], dict[str, float]] | None = None
     make_packet: Callable[[Random], Packet] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Waveform:
+    """A name that recipes can send. `design` is called with a value for each of `keys`, by name."""
+
+    name: str
+    family: str
+    design: Callable[..., Design | PacketDesign | Modulator]
+    keys: tuple[Key, ...] = ()
+    variants: int = 0  # If above 0, each emitter draws one, and `design` also takes its number as `variant`.
+    is_packet: bool = False  # Whether `design` returns a `PacketDesign`.
+    aliases: tuple[str, ...] = ()
+    points: NDArray[np.complex128] | None = None  # A constellation's. Under a root-raised cosine it needs no design.

@@ -10,7 +10,7 @@ from crml.dataset.entries import Entries
 from crml.kinds.selection import select_recipe
 from crml.scenes.verifying import measure_scenes
 from tests.helpers import rewrite_shard
-from tests.recipes import clear_keys, random_keys
+from tests.recipes import clear_keys, random_keys, random_tables
 
 
 def mirror_boxes(entries):
@@ -128,11 +128,12 @@ def scale_widths_and_rates(factor):
     return lambda entries: scale_boxes(factor)(entries) | {"symbol_rate_hz": entries.signals["symbol_rate_hz"] * factor}
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 50))
-def test_right_data_passes_for_any_recipe(first_seed):
+@pytest.mark.parametrize("first_seed", range(0, 200, 50))
+@pytest.mark.parametrize("make_keys", [random_keys, random_tables])
+def test_right_data_passes_for_any_recipe(make_keys, first_seed):
     accepted = 0
     for seed in range(first_seed, first_seed + 50):
-        keys = random_keys(seed)
+        keys = make_keys(seed)
         count = min([1, 5, 40, 400][seed % 4], 500_000 // keys["n_samples"])
         try:
             entries = crml.simulate(entries=count, set=keys, seed=seed)
@@ -176,6 +177,7 @@ def lengthen_boxes(entries):
         ("amc", {}, scale_widths_and_rates(2), "width: "),
         ("crml23", {"gain_db": 1e-9}, scale_widths_and_rates(1.3), "width: "),
         ("crml23", {"gain_db": 1e-9}, scale_widths_and_rates(0.85), "width: "),
+        ("amc", {"snr_db": 20}, lambda e: {"iq": e["iq"] * np.float32([[1], [-1]])}, "single sideband"),
         ("wide", {"max_signals": 1}, lengthen_boxes, "length: "),
         ("wide", {"classes": ["2GMSK"]}, lambda e: {"symbol_rate_hz": e.signals["symbol_rate_hz"] * 2}, "can give"),
         ("wide", {"classes": ["OFDM-64"]}, lambda e: {"symbol_rate_hz": e.signals["symbol_rate_hz"] * 1.1}, "can give"),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.randomness.stream import Draws, Stream
-from crml.scenes.drawing.layouts import Layout
+from crml.scenes.drawing.layout import Layout
 from crml.scenes.setup import Setup
 from crml.scenes.signals import Signals
 from crml.waveforms.dispatch import Bursts

@@ -3,9 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe, check_classes
 from crml.recipes.values import Range
@@ -153,20 +150,3 @@ def check_sizes(setup: Setup, limits: Sequence[Limits]) -> None:
                 f"the band has room for {room:,.0f} of the narrowest signals, and an entry holds at most "
                 f"{MAX_SIGNALS:,}; set max_signals"
             )
-
-
-def check_delivery(setup: Setup, asked: NDArray[np.int64], placed: NDArray[np.int64], most_signals: int) -> None:
-    """Refuse what a trial shows cannot be had. The arrays hold emitters for each entry and table."""
-    if most_signals >= MAX_SIGNALS:
-        raise max(setup.tables, key=lambda table: table.recipe["bursts"].high * table.count.high).refuse(
-            f"an entry gets {MAX_SIGNALS:,} bursts or more, past the limit; lower bursts or count, or raise gap_s"
-        )
-    crowded = np.mean((placed < asked).any(axis=1))
-    if setup.has_tables and crowded > 0.5:
-        shares = placed.sum(axis=0) / np.maximum(asked.sum(axis=0), 1)
-        worst = np.argmin(np.where(asked.any(axis=0), shares, np.inf))
-        raise setup.tables[worst].refuse(
-            f"its count cannot be met: {crowded:.0%} of entries have no room for all their emitters, and "
-            f"{shares[worst]:.0%} of this table's are placed; lower count, the widths, the lengths or guard, give more "
-            'centres, or set placement = "free"'
-        )

@@ -17,9 +17,12 @@ from numpy.typing import NDArray
 from crml.compute.jit import inline, kernel, subroutine
 
 TRIES = 24
+_MOST_TIGHT_TRIES = 256
 _CROWD = 64  # With more emitters than this, an entry makes only every third pass.
 # Each pass: the level of resizing that emitters start at, the one that they may go down to, and whether it is tight.
-_PASSES = np.array([(0, 0, 0)] * 4 + [(0, 0, 1)] * 2 + [(0, 3, 0), (1, 3, 0), (2, 3, 0), (3, 3, 0)] + [(3, 3, 1)] * 3)
+_PASSES = np.array(
+    [(0, 0, 0)] * 4 + [(0, 0, 1)] * 2 + [(0, 3, 0), (1, 3, 0), (1, 3, 1), (2, 3, 0), (2, 3, 1), (3, 3, 0), (3, 3, 1)]
+)
 
 
 class Plane(NamedTuple):
@@ -87,12 +90,20 @@ def _pick_start(e: int, level: int, span: int, plane: Plane, wishes: Wishes, sta
 
 
 @inline
-def _flush(size: float, low: float, high: float, other_low: float, other_high: float, state: NDArray) -> float:
-    """Return where an interval begins if it lies against an end of the room, or against another interval."""
-    side = int(6 * _uniform(state))
-    if side < 2:
-        return low if side else high - size
-    return other_high if side < 4 else other_low - size
+def _flush_center(anchor: int, slot: float, half_band: float, boxes: NDArray) -> float:
+    """Return a centre at which a slot lies against an edge of the band (anchors 0 and 1), or a side of another slot."""
+    side = 1 if anchor % 2 else -1
+    if anchor < 2:
+        return side * (half_band - slot / 2)
+    return boxes[anchor // 2 - 1, 0] + side * (boxes[anchor // 2 - 1, 1] + slot) / 2
+
+
+@inline
+def _flush_start(span: int, spare: int, other: NDArray, state: NDArray) -> int:
+    """Return a start at which a train lies against an end of the entry, or an end of another box."""
+    side = int(4 * _uniform(state))
+    start = (0, spare, int(other[3]), int(other[2]) - span)[side]
+    return min(max(start, 0), spare)
 
 
 @subroutine
@@ -142,8 +153,9 @@ def _place(e: int, level: int, is_tight: bool, overlaps: bool, given: tuple, cou
         width = max(width, plane.min_box_hz_samples / min(wishes.length[b, level], plane.n_samples))
     slot, half, spare = plane.guard * width * (1 + 1e-9), plane.band_hz / 2, plane.n_samples - span
     room = half if plane.is_free else max(half - slot / 2, 0)
-    saw_nothing = False
-    for turn in range(TRIES):
+    anchors, saw_nothing = 2 + 2 * count, False
+    first_anchor = int(anchors * _uniform(state))
+    for turn in range(min(max(TRIES, anchors), _MOST_TIGHT_TRIES) if is_tight else TRIES):
         start, center = _pick_start(e, level, span, plane, wishes, state), (2 * _uniform(state) - 1) * room
         other = boxes[int(_uniform(state) * count)]
         if overlaps:
@@ -152,11 +164,9 @@ def _place(e: int, level: int, is_tight: bool, overlaps: bool, given: tuple, cou
             start = int(other[2] + _uniform(state) * (other[3] - other[2])) - wishes.length[first_burst, level] // 2
             start = min(max(start, min(spare, 0)), max(spare, 0))
         elif is_tight:
-            low, high = (other[0] - other[1] / 2, other[0] + other[1] / 2) if count else (half, -half)
-            center = min(max(_flush(slot, -half, half, low, high, state) + slot / 2, -room), room)
+            center = min(max(_flush_center((first_anchor + turn) % anchors, slot, half, boxes), -room), room)
             if spare >= 0 and not wishes.at_edge[e]:
-                low, high = (other[2], other[3]) if count else (float(plane.n_samples), 0.0)
-                start = min(max(int(_flush(span, 0, plane.n_samples, low, high, state)), 0), spare)
+                start = _flush_start(span, spare, other, state)
         if saw_nothing:  # The entry fell in a gap of a long train, so it is moved to the first burst.
             start = _between(0, max(plane.n_samples - wishes.length[first_burst, level], 0), state)
         added = _add_bursts(e, level, start, center, turn, not overlaps, given, count)

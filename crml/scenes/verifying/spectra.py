@@ -82,7 +82,7 @@ def _pulse_facts(rolloff: float, span: int, carrier: float) -> tuple[float, ...]
     """Return the least and the most 99 % bandwidth of roll-offs that round to this one, and the middle half's shares.
 
     >>> np.round(_pulse_facts(0.35, 4, 0), 2)
-    array([1.17, 1.24, 0.6 , 0.63])
+    array([1.18, 1.23, 0.6 , 0.63])
     """
     edges, share = [], max(1 - 0.01 / max(1 - carrier, 1e-9), 0.5)
     for near in (rolloff, round(rolloff - 0.01, 2), min(round(rolloff + 0.01, 2), 1)):

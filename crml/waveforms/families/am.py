@@ -1,18 +1,13 @@
 """AM of speech-like noise, with one sideband or two, and with or without its carrier."""
 
-from __future__ import annotations
-
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key, Number
-from crml.waveforms.waveform import Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import Design, Random, Waveform
 
 AM_DEPTH = Key(
     "am_depth",

@@ -1,19 +1,13 @@
 """ASK, PSK, QAM and APSK: constellations of unit mean power, under a root-raised cosine or a square pulse."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key, Number
 from crml.waveforms.pulse import gaussian_step
-from crml.waveforms.waveform import MIN_CYCLES, Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import MIN_CYCLES, Design, Random, Waveform
 
 MIN_NRZ_BT = 0.4
 ROLLOFF = Key("rolloff", "signal", 0.35, Number(0.05, 1), "The roll-off of the root-raised-cosine pulse.")

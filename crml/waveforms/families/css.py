@@ -1,17 +1,10 @@
 """Chirp spread spectrum."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key, Number
-from crml.waveforms.waveform import Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import Design, Random, Waveform
 
 SPREADING_FACTOR = Key(
     "spreading_factor", "signal", [4, 5, 6], Number(3, 12, whole=True), "A CSS symbol has 2 to this power of chips."

@@ -1,17 +1,10 @@
 """FM of speech-like noise."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key, Number
-from crml.waveforms.waveform import MIN_CLASS_SYMBOLS, Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import MIN_CLASS_SYMBOLS, Design, Random, Waveform
 
 FM_INDEX = Key(
     "fm_index",

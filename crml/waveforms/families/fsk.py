@@ -1,20 +1,14 @@
 """Continuous-phase FSK and MSK, with and without a Gaussian filter."""
 
-from __future__ import annotations
-
 import functools
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key, Number
 from crml.waveforms.pulse import gaussian_step
-from crml.waveforms.waveform import Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import Design, Random, Waveform
 
 FSK_LEVELS = (2, 4, 8, 16)
 LOWPASSED_BT = 0.5  # A wider Gaussian filter than this would be hidden by the low-pass, so it skips that.

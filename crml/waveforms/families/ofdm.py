@@ -1,19 +1,13 @@
 """OFDM with random symbols on every subcarrier."""
 
-from __future__ import annotations
-
 import functools
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key, Number
 from crml.waveforms.families.constellations import CONSTELLATIONS
-from crml.waveforms.waveform import Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import Design, Random, Waveform
 
 OFDM_SUBCARRIERS = (64, 128, 256, 512, 1024, 2048)
 CYCLIC_PREFIX = Key(

@@ -1,18 +1,11 @@
 """Offset QPSK."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.waveforms.families.constellations import ROLLOFF
 from crml.waveforms.pulse import root_raised_cosine
-from crml.waveforms.waveform import Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import Design, Random, Waveform
 
 
 def oqpsk(rolloff: float) -> Design:

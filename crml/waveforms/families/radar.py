@@ -1,19 +1,13 @@
 """Radar pulse trains: the 12 waveforms of the radar images, and the polytime codes T1 to T4."""
 
-from __future__ import annotations
-
 import functools
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crml.recipes.keys import Key, Number
 from crml.waveforms.codes import POLYPHASE_CODES, costas_arrays, polytime_turns
-from crml.waveforms.waveform import Design, Waveform
-
-if TYPE_CHECKING:
-    from crml.randomness.sequences import Random
+from crml.waveforms.waveform import Design, Random, Waveform
 
 RADAR_PULSES = (
     *("NLFM", "LFM", "BPSK", "QPSK", "Frank", "FSK", "CW", "Costas"),
@@ -45,11 +39,11 @@ def sharp_pulse(name: str, number: int) -> NDArray[np.complex64]:
     >>> sharp_pulse("BPSK", 0).real[::4].round()[:7]
     array([ 1.,  1.,  1., -1., -1., -1.,  1.], dtype=float32)
     """
-    from crml.randomness.sequences import Random
+    from crml.randomness import sequences
     from crml.randomness.stream import Stream
     from crml.waveforms import radar
 
-    random = Random(Stream(0, "pulses").key(name), number, 0)
+    random = sequences.Random(Stream(0, "pulses").key(name), number, 0)
     size, other, side = random.uniform(3)
     swept, span = 4 * int(32 + 32 * size), _SPAN if side < 0.5 else -_SPAN  # A time-bandwidth product of 32 to 64.
     match name:

@@ -325,7 +325,7 @@ def test_class_limits_keep_within_the_longest_duration():
 
 @pytest.mark.parametrize("preset", ["wide", "amc"])
 def test_golden_rows(preset):
-    """These pin generator version 2. Rounding is left out, as it can turn a machine's last bit into a whole step."""
+    """These pin the latest version. Rounding is left out, as it can turn a machine's last bit into a whole step."""
     golden = json.loads((Path(__file__).parent / "golden_library.json").read_text())[preset]
     assert crml.simulate(preset, split="test")["data_id"][0] == golden["data_id"]
     entries = crml.simulate(preset, split="test", entries=12, set={"adc_bits": np.inf})
@@ -363,7 +363,8 @@ def test_a_radar_class_is_refused_if_any_of_its_pulses_cannot_fit():
     ("keys", "version"),
     [
         ({}, 1),
-        ({"classes": ["AM-DSB", "QPSK"], "modulation": "QPSK", "duration_s": 5e-3}, 1),
+        ({"classes": ["AM-DSB", "QPSK"], "modulation": "QPSK"}, 1),
+        ({"duration_s": 5e-3}, 3),
         ({"classes": ["AM-DSB"]}, 2),
         ({"channel": "TDL-D", "doppler_hz": 0}, 1),
         ({"channel": "TDL-D"}, 2),
