@@ -1,7 +1,7 @@
 """Fractional path delays, as taps on a signal's samples."""
 
-import functools
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +34,6 @@ def _responses(delays: NDArray[np.floating], band_edge: float) -> NDArray[np.flo
     return np.hstack([np.cos(radians), -np.sin(radians)])
 
 
-@functools.lru_cache(maxsize=256)
 def _tap_responses(n_taps: int, band_edge: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the responses of taps that are centred on delay 0, and their products with each other."""
     responses = _responses(np.arange(n_taps) - (n_taps - 1) / 2, band_edge)
@@ -70,19 +69,27 @@ def delay_filters(delays: NDArray[np.float64], band_edge: float) -> list[dict[in
     return filters
 
 
-def plan_taps(delays: NDArray[np.float64], band_edge: float) -> Taps:
-    """Return the taps for path delays in samples.
+def _taps_of(filters: Sequence[dict[int, float]]) -> Taps:
+    lags = np.array(sorted(set().union(*filters)), np.int64)
+    lead, trail = max(int(lags[-1]), 0), max(-int(lags[0]), 0)
+    weights = np.array([[path.get(lag, 0) for path in filters] for lag in lags.tolist()], np.float32)
+    return Taps((-float(lead),), lead, lead + trail, np.zeros_like(lags), lead - lags, weights)
+
+
+def _copies_for(delays: NDArray[np.float64]) -> Taps:
+    distinct = sorted({0.0, *delays.tolist()})
+    copies = np.searchsorted(distinct, delays).astype(np.int64)
+    first_samples = tuple(-delay for delay in distinct)
+    return Taps(first_samples, 0, 0, copies, np.zeros_like(copies), np.eye(len(delays), dtype=np.float32))
+
+
+def plan_taps(profiles: Sequence[NDArray[np.float64]], band_edge: float) -> list[Taps]:
+    """Return the taps for each profile's path delays, in samples.
 
     Samples do not fix what lies between them unless the signal is band-limited. Past `WIDEST_EDGE`, the waveform
     supplies one copy of the signal for each delay.
     """
     if band_edge > WIDEST_EDGE:
-        distinct = sorted({0.0, *delays.tolist()})
-        copies = np.searchsorted(distinct, delays).astype(np.int64)
-        first_samples = tuple(-delay for delay in distinct)
-        return Taps(first_samples, 0, 0, copies, np.zeros_like(copies), np.eye(len(delays), dtype=np.float32))
-    filters = delay_filters(delays, band_edge)
-    lags = np.array(sorted(set().union(*filters)), np.int64)
-    lead, trail = max(int(lags[-1]), 0), max(-int(lags[0]), 0)
-    weights = np.array([[path.get(lag, 0) for path in filters] for lag in lags.tolist()], np.float32)
-    return Taps((-float(lead),), lead, lead + trail, np.zeros_like(lags), lead - lags, weights)
+        return [_copies_for(delays) for delays in profiles]
+    filters = iter(delay_filters(np.concatenate(profiles), band_edge))
+    return [_taps_of(list(itertools.islice(filters, len(delays)))) for delays in profiles]

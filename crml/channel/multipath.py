@@ -109,9 +109,9 @@ class Channel:
         if edge_per_width or has_tdl(names):  # One copy of a signal for each delay would be dozens.
             edges = [edge for edge in _EDGES if edge_per_width and edge < edges[0]] + [min(edges[0], WIDEST_EDGE)]
         plans = [
-            (path, span, plan_taps(path[1], edge))
-            for path in paths
+            (path, span, taps)
             for edge, span in zip(edges, itertools.pairwise([-1, *edges[:-1], math.inf]), strict=True)
+            for path, taps in zip(paths, plan_taps([delays for _, delays, _ in paths], edge), strict=True)
         ]
         self.lead = max(taps.lead for *_, taps in plans)
         self.extra = self.lead + max(taps.extra - taps.lead for *_, taps in plans)

@@ -12,6 +12,7 @@ TERMS = 8  # The pulse is a polynomial of degree 7 in each symbol interval.
 LOWPASS_SPAN = 16
 PASS_EDGE, STOP_EDGE = 0.6, 0.75  # In bandwidths from the centre.
 _POINTS = 64  # Design points in each symbol interval.
+_SPECTRUM_SYMBOLS = 512
 _ROLLOFF_STEP = 0.004
 
 
@@ -43,16 +44,19 @@ def gaussian_step(times: NDArray[np.float64], bt: float) -> NDArray[np.float64]:
     return np.vectorize(lambda time: ramp(time + 0.5) - ramp(time - 0.5))(times)
 
 
-def occupied_bandwidth(pulse: NDArray[np.float64], share: float = 0.99) -> float:
-    """Return the width, in symbol rates, of the band that holds that share of the energy.
+def _energy_within(pulse: NDArray[np.float64]) -> NDArray[np.float64]:
+    density = np.abs(np.fft.rfft(pulse, _SPECTRUM_SYMBOLS * _POINTS)) ** 2
+    return np.cumsum(density) - (density + density[0]) / 2
 
-    >>> round(occupied_bandwidth(root_raised_cosine(np.arange(-512, 513) / _POINTS, 0.35)), 2)
+
+def occupied_bandwidth(energy_within: NDArray[np.float64], share: float = 0.99) -> float:
+    """Return the width, in symbol rates, of the band that holds that share of a pulse's energy.
+
+    >>> round(occupied_bandwidth(_energy_within(root_raised_cosine(np.arange(-512, 513) / _POINTS, 0.35))), 2)
     1.17
     """
-    symbols = 512
-    density = np.abs(np.fft.rfft(pulse, symbols * _POINTS)) ** 2
-    within = np.cumsum(density) - (density + density[0]) / 2
-    return 2 * float(np.interp(share * within[-1], within, np.arange(len(density)))) / symbols
+    bins = np.arange(len(energy_within))
+    return 2 * float(np.interp(share * energy_within[-1], energy_within, bins)) / _SPECTRUM_SYMBOLS
 
 
 def lowpass_taps(bandwidth: float) -> NDArray[np.float64]:
@@ -97,9 +101,10 @@ class Pulses:
         else:
             self.rolloffs = np.linspace(rolloff.low, rolloff.high, steps)
         time = (np.arange(span * _POINTS) + 0.5) / _POINTS - span / 2
-        self._cut = pulses = [root_raised_cosine(time, value) for value in self.rolloffs]
+        pulses = [root_raised_cosine(time, value) for value in self.rolloffs]
+        self._energies = [_energy_within(pulse) for pulse in pulses]
         # Machines differ in the last bits of an FFT. Rounding them off keeps the labels the same on all.
-        self.bandwidths = np.round([occupied_bandwidth(pulse) for pulse in pulses], 6)
+        self.bandwidths = np.round([occupied_bandwidth(energy) for energy in self._energies], 6)
         if lowpass:
             pulses = [np.convolve(p, lowpass_taps(width)) for p, width in zip(pulses, self.bandwidths, strict=True)]
         intervals = np.reshape(pulses, (len(pulses), -1, _POINTS))
@@ -112,7 +117,6 @@ class Pulses:
 
     def bandwidths_beside(self, line: float) -> NDArray[np.float64]:
         """Return `bandwidths` for a signal that has the share `line` of its power in a carrier."""
-        share = max(1 - 0.01 / (1 - line), 0.5)
-        return (
-            np.round([occupied_bandwidth(pulse, share) for pulse in self._cut], 6) if line > 1e-6 else self.bandwidths
-        )
+        if line <= 1e-6:
+            return self.bandwidths
+        return np.round([occupied_bandwidth(energy, max(1 - 0.01 / (1 - line), 0.5)) for energy in self._energies], 6)

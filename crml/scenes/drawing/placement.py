@@ -1,7 +1,7 @@
 """Finding each emitter a place in time and frequency, for the placements `apart` and `free`.
 
 An entry's emitters are laid out largest first, each at the first of some random places where its slots meet no others.
-If one finds no room, the whole layout is tried again, then packed tightly, and only then resized.
+If one finds no room, the whole layout is tried again, then packed tightly, and only then resized, large ones first.
 
 If they still do not fit, the entry keeps as many as do, in their drawn order. The first that is left out is more often
 a large one than not. So it is owed to the next entry, where it goes first: each entry lays out a few imaginary ones
@@ -19,10 +19,11 @@ from crml.compute.jit import inline, kernel, subroutine
 TRIES = 24
 _MOST_TIGHT_TRIES = 256
 _CROWD = 64  # With more emitters than this, an entry makes only every third pass.
-# Each pass: the level of resizing that emitters start at, the one that they may go down to, and whether it is tight.
-_PASSES = np.array(
-    [(0, 0, 0)] * 4 + [(0, 0, 1)] * 2 + [(0, 3, 0), (1, 3, 0), (1, 3, 1), (2, 3, 0), (2, 3, 1), (3, 3, 0), (3, 3, 1)]
-)
+# Each pass: a level of resizing, and whether slots are put side by side. Large emitters start at that level, and the
+# others go down to it only if they find no room.
+_PASSES = np.array([(0, 0)] * 4 + [(0, 1)] * 2 + [(level, tight) for level in (1, 2, 3, 4) for tight in (0, 0, 1)])
+# At each level, an emitter is large if its slots take this much of an equal share of the entry.
+_LARGE_SHARES = np.array([np.inf, 1, 0.8, 0.4, 0.1])
 
 
 class Plane(NamedTuple):
@@ -190,21 +191,26 @@ def _is_too_full(queue: NDArray, level: int, given: tuple) -> bool:
 
 
 @subroutine
-def _lay_out(queue: NDArray, order: NDArray, kept: int, seed: int, given: tuple, state: NDArray) -> bool:
+def _lay_out(
+    queue: NDArray, order: NDArray, areas: NDArray, kept: int, seed: int, given: tuple, state: NDArray
+) -> bool:
     """Place the first `kept` of `queue`, in the order of their positions in `order`. Return whether all found room."""
-    _, wishes, places, _ = given
-    state[0], last_level = seed + kept, wishes.width_hz.shape[1] - 1
-    for k in range(0, len(_PASSES), 1 if kept <= _CROWD else 3):
-        if _is_too_full(queue[:kept], min(_PASSES[k, 1], last_level), given):
+    plane, wishes, places, _ = given
+    equal_area = plane.band_hz * plane.n_samples / plane.guard / max(kept, 1)
+    state[0] = seed + kept
+    for k in range(0 if kept <= _CROWD else 2, len(_PASSES), 1 if kept <= _CROWD else 3):
+        last_level, is_tight = min(_PASSES[k, 0], wishes.width_hz.shape[1] - 1), _PASSES[k, 1] > 0
+        if _is_too_full(queue[:kept], last_level, given):
             continue
         count = 0
-        for position in order:
+        for rank, position in enumerate(order):
             if position >= kept:
                 continue
             e, added = queue[position], -1
             overlaps = wishes.overlaps[e] and position > 0 and count > 0
-            for level in range(min(_PASSES[k, 0], last_level), min(_PASSES[k, 1], last_level) + 1):
-                added = _place(e, level, _PASSES[k, 2] > 0, overlaps, given, count, state)
+            is_large = areas[rank] > _LARGE_SHARES[last_level] * equal_area
+            for level in range(last_level if is_large else 0, last_level + 1):
+                added = _place(e, level, is_tight, overlaps, given, count, state)
                 if added >= 0:
                     places.level[e] = level
                     break
@@ -257,7 +263,7 @@ def _place_entries(
         _sort_largest_first(queue, wishes, plane.n_samples, areas, order)
         fits, fails, kept = 0, len(queue) + 1, len(queue)
         while True:  # A search for the most that fit, which starts with all of them and ends with its answer laid out.
-            if _lay_out(queue, order, kept, seeds[group], given, state):
+            if _lay_out(queue, order, areas, kept, seeds[group], given, state):
                 fits = kept
                 if fails == fits + 1:
                     break

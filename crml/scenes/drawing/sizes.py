@@ -14,7 +14,7 @@ from crml.scenes.setup import EmitterTable, Setup
 from crml.waveforms.dispatch import Shapes
 
 AS_DRAWN = np.ones(1)
-RESIZED = np.array([1, 0.65, 0.3, 0])  # The share of its place in each range that an emitter keeps.
+RESIZED = np.array([1, 0.85, 0.65, 0.35, 0])  # The share of its place in each range that an emitter keeps.
 _USUAL_EXCESS = 1.2  # The width, in the recipe's symbol rates, of a waveform that has no such symbols.
 
 
