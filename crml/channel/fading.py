@@ -3,6 +3,14 @@
 A path's scattered gain is `sum_m w_m exp(2j pi doppler cos(pi (m + 1/2) / M) n)`, with complex Gaussian weights. That
 is exactly Gaussian, and its autocorrelation is the M-point Gauss-Chebyshev rule for J0. The gains are found as cubic
 polynomials over short segments, so the sinusoids cost nothing for each sample.
+
+A path with no Doppler keeps one gain, and Rayleigh gains have a mean power of 1:
+
+>>> import crml
+>>> keys = {"channel": "rayleigh", "doppler_hz": 0, "path_delays_s": [0], "path_gains_db": [0]}
+>>> gains = crml.apply_channel(np.ones((5000, 16), complex), sample_rate_hz=1e6, set=keys)
+>>> np.allclose(gains[:, 0], gains[:, -1]), round(float(np.mean(np.abs(gains) ** 2)), 1)
+(True, 1.0)
 """
 
 import math

@@ -111,7 +111,18 @@ def _receive(settings: tuple, offsets: tuple, droop: NDArray, scratch: tuple, iq
 
 
 def receive(settings: Mapping[str, NDArray[np.float64]], sample_rate_hz: float, iq: NDArray[np.float32]) -> None:
-    """Change `iq`, of shape (entries, 2, n_samples), in place."""
+    """Change `iq`, of shape (entries, 2, n_samples), in place.
+
+    A converter of one bit, whose rail is at the RMS, leaves only half the rail with each sign.
+
+    >>> from crml.scenes.presets import CRML23
+    >>> from crml.randomness.stream import Stream
+    >>> recipe, iq = CRML23.with_keys({"headroom_db": 0, "adc_bits": 1}), np.float32([[[1, -7] * 32, [7, -1] * 32]])
+    >>> receive(draw_receiver(recipe, Draws(Stream(0, "a"), np.arange(1))), 1e6, iq)
+    >>> iq[0, :, :2]
+    array([[ 2.5, -2.5],
+           [ 2.5, -2.5]], dtype=float32)
+    """
 
     def amplitude(name: str, sign: int = -1) -> NDArray[np.float64]:
         return 10 ** (sign * settings[name] / 20)

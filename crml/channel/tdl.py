@@ -15,7 +15,11 @@ class DelayProfile(NamedTuple):
 
 
 def _profile(taps: str) -> DelayProfile:
-    """Read pairs of a delay and a power in dB. Where two are at delay 0, the first is the line of sight."""
+    """Read pairs of a delay and a power in dB. Where two are at delay 0, the first is the line of sight.
+
+    >>> _profile("0 0, 0 -10, 1.5 -3").k_factor
+    np.float64(10.0)
+    """
     delays, powers_db = np.array([tap.split() for tap in taps.split(",")], float).T
     powers = 10 ** (powers_db / 10)
     if delays[1] > 0:

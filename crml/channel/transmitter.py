@@ -91,7 +91,17 @@ def _transmit(key: int, integers: tuple, reals: tuple, steps: NDArray, baseband:
 
 
 def transmit(stream: Stream, sent: Transmissions, baseband: NDArray[np.float32]) -> None:
-    """Change `baseband`, of shape (signals, 2, samples), in place."""
+    """Change `baseband`, of shape (signals, 2, samples), in place.
+
+    Here a carrier is on from sample 10 to 60, and drives its amplifier to saturation, which costs 1.5 dB.
+
+    >>> fields = {"id": 0, "number": 0, "start": 10, "length": 50, "wanted": 64, "is_steady": False}
+    >>> fields |= {"has_own_edges": False, "width": 0.1, "backoff_db": 0.0, "linewidth": 0.0}
+    >>> baseband = np.zeros((1, 2, 80), np.float32) + np.float32([[1], [0]])
+    >>> transmit(Stream(0, "a"), Transmissions(**{name: np.array([x]) for name, x in fields.items()}), baseband)
+    >>> baseband[0, 0, [9, 10, 11, 30, 59, 60]].round(2)
+    array([0.  , 0.07, 0.49, 0.84, 0.07, 0.  ], dtype=float32)
+    """
     ramps = np.where(sent.has_own_edges, 0, np.minimum(_RAMP_CYCLES / sent.width, _LONGEST_RAMP * sent.length))
     # A Wiener phase whose steps have a variance of 2 pi linewidth, in radians, gives a Lorentzian line that wide.
     deviations = np.sqrt(sent.linewidth / (2 * np.pi))

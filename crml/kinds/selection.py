@@ -51,7 +51,11 @@ def select_recipe(
 
 
 def presets(name: str | None = None) -> str:
-    """Return a list of the presets or, given a name, that preset as a commented recipe file."""
+    """Return a list of the presets or, given a name, that preset as a commented recipe file.
+
+    >>> "n_samples = 16384" in presets("wide")
+    True
+    """
     if name is None:
         listed = [preset for kind in all_kinds().values() for preset in kind.presets]
         return "".join(f"{preset.name:16}{preset.entries:>8,} entries  {preset.summary}\n" for preset in listed)

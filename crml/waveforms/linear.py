@@ -30,7 +30,13 @@ class LinearModulator:
         self._widths = np.array([self._pulses.bandwidths_beside(abs(own.mean()) ** 2) for own in constellations])
 
     def width(self, waveform: NDArray[np.int64], rolloff: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the 99 % bandwidth in symbol rates. It is less where the points' mean leaves a carrier, as in ASK."""
+        """Return the 99 % bandwidth in symbol rates. It is less where the points' mean leaves a carrier, as in ASK.
+
+        >>> from crml.recipes.values import Choice
+        >>> both = LinearModulator([np.array([1, -1]), np.array([0, 2**0.5])], Choice((0.35,)), span=16, lowpass=True)
+        >>> both.width(np.array([0, 1]), np.array([0.35, 0.35])).round(2)
+        array([1.17, 1.12])
+        """
         if (last := self._widths.shape[1] - 1) == 0:
             return self._widths[:, 0][waveform]
         below, share = np.divmod(self._pulses.position(np.nan_to_num(rolloff)), 1)

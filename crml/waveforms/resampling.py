@@ -89,7 +89,14 @@ class Resampler:
         return len(self.taps) + len(self.interpolator)
 
     def write(self, made: NDArray[Any], origin: float, burst: Burst, out: NDArray[np.float32]) -> None:
-        """`made` is complex, or I and Q, with zeros around it. Its step `origin` falls at the burst's time 0."""
+        """`made` is complex, or I and Q, with zeros around it. Its step `origin` falls at the burst's time 0.
+
+        >>> from crml.waveforms.pulse import sampled_lowpass
+        >>> burst, out = Burst(None, 0.5, 0, 64, 0, 0, 64, None), np.empty((2, 80), np.float32)
+        >>> Resampler(0, *sampled_lowpass(0.5)).write(np.arange(200, dtype=np.complex64) / 100, 100, burst, out)
+        >>> out[0, :3].round(3)  # A ramp, read at every half step from step 100.
+        array([1.   , 1.005, 1.01 ], dtype=float32)
+        """
         planes = (made[0], made[1]) if made.ndim == 2 else (made.real, made.imag)
         scratch = (
             np.empty((2, padded(_STRETCH + 2 * self.reach + 4 * WIDTH)), np.float32),

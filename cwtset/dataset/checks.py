@@ -4,17 +4,13 @@ import numpy as np
 
 from crml.channel.keys import can_fade
 from crml.errors import CrmlError
-from crml.recipes.recipe import Recipe, check_classes
+from crml.recipes.recipe import Recipe, check_classes, sent_classes
 from crml.recipes.values import Choice, Distribution
 from crml.waveforms.codes import POLYPHASE_CODES, barker_code, is_costas
 from cwtset.dataset.imaging import imager_of
 
 WITH_SPAN = {"NLFM", "LFM", "FSK", "Costas"}
 _MIN_SCALLOPING_GAIN = 0.25
-
-
-def sent_classes(recipe: Recipe) -> set[str]:
-    return set(recipe["modulation"].values if recipe["modulation"] else recipe["classes"])
 
 
 def _whole_values(value: Distribution) -> list[int]:

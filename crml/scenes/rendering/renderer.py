@@ -61,13 +61,13 @@ class SceneRenderer:
     def render(self, stream: Stream, ids: NDArray[np.int64]) -> Entries:
         scenes, recipe = self.drawer.draw(stream, ids), self.recipe
         iq = empty_floats(len(ids), 2, recipe["n_samples"])
-        fill_noise(stream.key("noise"), ids, 10 ** (-scenes.snr_db / 20) * recipe["noise"], iq)
+        fill_noise(stream.key("noise"), ids, 10 ** (-scenes.snr_db / 20) if recipe["noise"] else np.zeros(len(ids)), iq)
         values = scene_labels(self.setup, scenes, self._add_signals(stream, scenes.signals, scenes.signals.row, iq))
         if self._receives:
             values |= draw_receiver(recipe, Draws(stream, ids))
             has_lines = [limits.has_line for limits in self.drawer.limits]
-            least_db = min_spur_below_db(self.setup, has_lines, scenes, values["signal_power_db"])
-            values["spur_below_db"] = np.maximum(values["spur_below_db"], least_db)
+            min_below_db = min_spur_below_db(self.setup, has_lines, scenes, values["signal_power_db"])
+            values["spur_below_db"] = np.maximum(values["spur_below_db"], min_below_db)
             if recipe["receiver"]:
                 receive(values, recipe["sample_rate_hz"], iq)
         return Entries.typed(self.columns, values | {"iq": iq}, scenes.offsets)

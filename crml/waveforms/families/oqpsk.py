@@ -9,7 +9,11 @@ from crml.waveforms.waveform import Design, Random, Waveform
 
 
 def oqpsk(rolloff: float) -> Design:
-    """QPSK whose Q is half a symbol late, under a root-raised cosine of 12 symbols."""
+    """QPSK whose Q is half a symbol late, under a root-raised cosine of 12 symbols.
+
+    >>> oqpsk(0.35).symbol
+    4
+    """
     pulse = root_raised_cosine(np.arange(-24, 25) / 4, rolloff).astype(np.float32)
 
     def make(count: int, random: Random) -> NDArray[np.float32]:

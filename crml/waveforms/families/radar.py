@@ -25,10 +25,10 @@ _CHIP = 4  # Samples.
 _SPAN = 0.25  # Of a sweep, or between the outer hops.
 
 
-def _code(random: Random, count: int, levels: int, least_changes: int) -> list[int]:
+def _code(random: Random, count: int, levels: int, min_changes: int) -> list[int]:
     while True:
         code = random.integers(levels, count)
-        if len(set(code.tolist())) == levels and np.count_nonzero(np.diff(code)) >= least_changes:
+        if len(set(code.tolist())) == levels and np.count_nonzero(np.diff(code)) >= min_changes:
             return code.tolist()
 
 
