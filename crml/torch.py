@@ -92,6 +92,7 @@ class _EpochLoader(DataLoader):
 # Plain rows do not say which of their columns are lists of labels, and an empty list has no dtype.
 _KNOWN = {column.name: column for column in every_scene_column()}
 _KNOWN["signal_iq"] = Column("signal_iq", "float32", per_signal=True)
+_KNOWN["annotation"] = Column("annotation", "string", per_signal=True)
 _KNOWN["label"] = Column("label", "int64", classes=("any",))
 
 
@@ -108,6 +109,8 @@ def _as_entries(cells: Mapping[str, Sequence[Any]]) -> Entries:
                 f"cannot collate {name}: it has neither one shape in every row nor one item for each signal"
             )
         counts = lengths or counts
+        if column.dtype == "string":  # An empty list would pass for numbers.
+            items = [item.astype(str) for item in items]
         array = np.concatenate(items) if column.per_signal else np.stack(items)
         widened = array.dtype == np.float64 and (column.shape or (column.per_signal and column.dtype))
         arrays[name] = array.astype(column.dtype, copy=False) if widened else array
@@ -132,7 +135,7 @@ def collate(
     """Return a batch of tensors, from the rows of a `GeneratedDataset`, of `crml.load` or of `datasets`.
 
     Per-signal columns have the shape (entries, most signals in the batch). They are padded with 0, or -100 for class
-    labels, which PyTorch's losses ignore. `mask` is true for real signals. Text columns stay lists.
+    labels, which PyTorch's losses ignore. `mask` is true for real signals. Text stays in lists, padded with "".
 
     Real numbers become float32, and complex ones complex64, as a Mac's GPU takes nothing wider. `keep_float64` leaves
     them as they are. Integers, such as ids, are always exact.
@@ -155,7 +158,8 @@ def collate(
         if column.classes:
             array = np.where(array < 0, IGNORED, array)
         if column.per_signal:
-            padded = np.full((*mask.shape, *array.shape[1:]), IGNORED if column.classes else 0, array.dtype)
+            padding = "" if array.dtype.kind in "UO" else IGNORED if column.classes else 0
+            padded = np.full((*mask.shape, *array.shape[1:]), padding, array.dtype)
             padded[mask] = array
             array = padded
         batch[column.name] = array.tolist() if array.dtype.kind in "UO" else array

@@ -1,6 +1,7 @@
 """What training and prediction need of a baseline."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
@@ -17,6 +18,8 @@ from crml.recipes.recipe import Recipe
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 Mixture: TypeAlias = tuple[tuple[str, Mapping[str, Any]], ...]
+# The shortest and the longest entries that these scene models read. The four conventional pairs are alike.
+LENGTHS = {"sync-wide": (16_384, math.inf), "jdm": (64, 8192), "energy-svm": (64, 16_384)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,9 +114,18 @@ class Model(nn.Module):
         return sum(parameter.numel() for parameter in self.parameters())
 
 
-def check_length(name: str, n_samples: int, low: int, high: int) -> None:
+def others_that_read(n_samples: int) -> str:
+    """Return the end of an error: the scene models that take entries of this length, whatever their signals."""
+    names = [name for name, (low, high) in LENGTHS.items() if low <= n_samples <= high]
+    return f", or use {' or '.join(names)}" if names else ""
+
+
+def check_length(name: str, n_samples: int, low: int, high: float) -> None:
     if not low <= n_samples <= high:
-        raise CrmlError(f"{name} reads entries of {low:,} to {high:,} samples, not {n_samples:,}; change n_samples")
+        raise CrmlError(
+            f"{name} reads entries of {low:,} to {high:,} samples, not {n_samples:,}; "
+            f"change n_samples{others_that_read(n_samples)}"
+        )
 
 
 def class_figures(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:

@@ -34,8 +34,9 @@ class Data(msgspec.Struct, kw_only=True):
 
     @property
     def recipe_text(self) -> str:
-        """One line. A long value is cut to its two ends, and the card has it whole."""
-        keys = ", ".join(f"{name} = {_in_brief(value)}" for name, value in self.changes.items())
+        """One line. A long value is cut to its two ends, and tables to their names. The card has them whole."""
+        changes = {name: list(value) if name == "emitter" else value for name, value in self.changes.items()}
+        keys = ", ".join(f"{name} = {_in_brief(value)}" for name, value in changes.items())
         return f"{self.preset} with {keys}" if keys else self.preset
 
 
@@ -105,6 +106,7 @@ class Provenance(Versioned, kw_only=True):
     settings: Settings
     minutes: float | None
     classes: list[str]
+    families: dict[str, str] = {}  # Of the classes whose names do not give them.
     size: int = 0
     devices: list[str] = []
     stages: list[Progress] = []

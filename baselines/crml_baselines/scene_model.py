@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from crml.dataset.entries import Entries
 from crml.dsp.boxes import Boxes, true_boxes
 from crml.errors import CrmlError
+from crml.recipes.recipe import Recipe
 from crml_baselines.model import Columns, Mixture, Model, probabilities
 
 MIN_PROBABILITY = 0.01  # A box gets a row for each class that is at least this likely.
@@ -37,6 +38,11 @@ def typical_widths(entries: Entries, count: int) -> NDArray[np.float64]:
 class SceneModel(Model):
     mixture: ClassVar[Mixture] = (("crml23", {}),)
     widest_preset = "crml23"
+
+    @classmethod
+    def window_samples(cls, recipe: Recipe) -> int:
+        """Return how many samples weights that were trained on the recipe take in at once."""
+        return recipe["n_samples"]
 
     def detect(self, iq: NDArray[np.float32]) -> Boxes:
         """Return the boxes in I and Q of shape (entries, 2, samples)."""

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from crml.dataset.entries import Entries, concatenate
 from crml.kinds import all_kinds
+from crml.scenes.plotting.delivery import delivery_table
 from crml.storage.folder import dataset_files
 from crml.storage.reader import choose_split, finished_manifest, read_whole_shard
 from crml.system.pictures import check_picture
@@ -56,6 +57,8 @@ def show(
     figure = Figure() if figure is None else figure
     figure.set_layout_engine("constrained")
     statistics = all_kinds()[manifest.kind].plot(figure, entries)
+    if "emitter_id" in entries:
+        statistics += "\n" + delivery_table(entries, None if manifest.recipe is None else manifest.read_recipe())
     if picture:
         picture.save(figure)
     sizes = ", ".join(f"{name} {split.entries:,}" for name, split in manifest.splits.items())

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from crml.errors import CrmlError, match_name, whole_number
 from crml.kinds.selection import RecipeFile, find_preset, select_recipe
 from crml.kinds.source import MAX_ENTRIES, Source
+from crml.scenes.scoring.families import own_families
 from crml.storage.card import generated_card_body
 from crml.storage.folder import check_capacity, current_manifest
 from crml.storage.manifest import FORMATS
@@ -82,6 +83,7 @@ def generate(
     plan = plan_dataset(
         {sources[name]: size for name, size in sizes.items()}, preset=base.name, format=format, seed_is_random=is_random
     )
+    plan.families = own_families(chosen)
     content = Content(
         first.columns, lambda split, start, stop: sources[split].batches(start, stop), generated_card_body
     )

@@ -22,7 +22,8 @@ from crml.exchange.scenes import Found, Scene, Signal, class_names
 from crml.kinds.selection import find_preset
 from crml.kinds.source import BATCH_BYTES
 from crml.recordings.unpacking import Scratch
-from crml.scenes.columns import scene_columns
+from crml.scenes.columns import every_scene_column, scene_columns
+from crml.scenes.scoring.families import class_families
 from crml.scenes.setup import Setup
 from crml.storage.card import column_table, split_table
 from crml.storage.folder import current_manifest
@@ -84,43 +85,60 @@ def _entries(
     scenes: Sequence[Scene],
     columns: Sequence[Column],
     names: Mapping[str, str],
+    families: Mapping[str, str],
     ids: NDArray,
     data_id: str,
 ) -> Entries:
     frames, snrs_db = zip(*map(found.read, scenes), strict=True)
     signals = [signal for scene in scenes for signal in sorted(scene.signals, key=lambda signal: signal[:4])]
-    values = {
-        name: np.array([signal[k] for signal in signals], str if name == "annotation" else None)
-        for k, name in enumerate(Signal._fields)
-    }
+    values = {name: np.array([getattr(signal, name) for signal in signals]) for name in Signal._fields}
+    values["annotation"] = values["annotation"].astype(str)
+    values["payload"] = np.array([signal.payload or "" for signal in signals], str)
     values |= {name: np.array([scene[k] for scene in scenes]) for k, name in enumerate(Scene._fields[:-1])}
-    classes = next(column.classes or () for column in columns if column.name == "modulation")
-    values["modulation"] = np.array([classes.index(names[signal.annotation]) for signal in signals])
-    values["family"] = np.array([FAMILIES.index(family_by_name(names[signal.annotation])) for signal in signals])
+    classes, labels = {c.name: c.classes or () for c in columns}, [names[signal.annotation] for signal in signals]
+    values["modulation"] = np.array([classes["modulation"].index(label) for label in labels])
+    values["family"] = np.array([FAMILIES.index(family) for family in class_families(labels, families)])
+    values["waveform"] = np.array([classes["waveform"].index(s.waveform) if s.waveform else -1 for s in signals])
     values |= {"id": ids, "data_id": np.full(len(ids), data_id)}
     values["sample_rate_hz"] = np.full(len(ids), found.sample_rate_hz)
     values |= {"iq": np.stack(frames, dtype=np.float32), "snr_db": np.array(snrs_db)}
     return Entries.typed(columns, values, np.cumsum([0, *(len(scene.signals) for scene in scenes)]))
 
 
+def _exported_columns(signals: Sequence[Signal]) -> list[Column]:
+    """Return the columns that only crml's own exports can fill, if these signals do."""
+    waveforms = tuple(sorted({signal.waveform for signal in signals} - {""}))
+    is_filled = {"family": any(signal.family for signal in signals), "waveform": bool(waveforms)}
+    is_filled["emitter_id"] = is_filled["visible_fraction"] = any(signal.emitter_id >= 0 for signal in signals)
+    is_filled["payload"] = any(signal.payload is not None for signal in signals)
+    if not any(is_filled.values()):
+        return []
+    columns = (column for column in every_scene_column() if is_filled.get(column.name))
+    return [dataclasses.replace(c, classes=waveforms) if c.name == "waveform" else c for c in columns]
+
+
 def _write(
     found: Found, origin: str, shares: Mapping[str, float], folder: Path, format: str, **options: Any
 ) -> Written:
-    if len(labels := {signal.annotation for scene in found.scenes for signal in scene.signals}) > _MAX_CLASSES:
+    signals = [signal for scene in found.scenes for signal in scene.signals]
+    if len(labels := {signal.annotation for signal in signals}) > _MAX_CLASSES:
         raise CrmlError(f"the source has {len(labels):,} different labels; a dataset has up to {_MAX_CLASSES} classes")
     classes, names = class_names(labels)
     if renamed := [f"{label!r} is {name}" for label, name in names.items() if label.casefold() != name.casefold()]:
         logging.getLogger("crml").warning("As a class, the label %.400s.", ", ".join(renamed))
     keys = {"sample_rate_hz": found.sample_rate_hz, "n_samples": found.n_samples, "classes": list(classes)}
     form = Setup(find_preset("crml23").recipe.with_keys(keys, " in the source"))
-    has_bursts = any(s.stop_sample - s.start_sample < found.n_samples for scene in found.scenes for s in scene.signals)
+    has_bursts = any(s.stop_sample - s.start_sample < found.n_samples for s in signals)
     is_wide = has_bursts or form.has_families or found.n_samples == from_sigmf.USUAL_SAMPLES
     wanted = {"iq", "sample_rate_hz", "snr_db", "modulation", "family", *Signal._fields}
+    known = {c.name: c for c in (*scene_columns(form), *_exported_columns(signals)) if c.name in wanted}
     columns = [
         dataclasses.replace(column, meaning=_MEANINGS.get(column.name, column.meaning))
-        for column in (*ID_COLUMNS, *(column for column in scene_columns(form) if column.name in wanted), *_OWN_COLUMNS)
+        for column in (*ID_COLUMNS, *known.values(), *_OWN_COLUMNS)
     ]
-    signals_each = sum(len(scene.signals) for scene in found.scenes) / len(found.scenes)
+    families = {names[signal.annotation]: signal.family for signal in signals if signal.family}
+    families = {name: family for name, family in families.items() if family != family_by_name(name)}
+    signals_each = len(signals) / len(found.scenes)
     entry_bytes = math.ceil(sum(column.stored_bytes(signals_each) for column in columns))
     parts = _by_split(found.scenes, shares)
     data_ids = {
@@ -143,12 +161,15 @@ def _write(
         splits={name: plan_split(name, data_ids[name], len(own), entry_bytes, format) for name, own in parts.items()},
         dataset_keys=keys,
         imported_from=origin,
+        families=families,
     )
 
     def batches(split: str, start: int, stop: int) -> Iterator[Entries]:
         for first in range(start, stop, rows := max(1, BATCH_BYTES // entry_bytes)):
             ids = np.arange(first, min(first + rows, stop))
-            yield _entries(found, parts[split][first : first + len(ids)], columns, names, ids, data_ids[split])
+            yield _entries(
+                found, parts[split][first : first + len(ids)], columns, names, families, ids, data_ids[split]
+            )
 
     def card_body(manifest: Manifest, columns: Sequence[Column]) -> str:
         return _CARD.format(

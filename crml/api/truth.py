@@ -40,4 +40,5 @@ def folder_truth(folder: str | os.PathLike[str], split: str) -> Truth:
         stored.data_id,
         labels,
         manifest.seed_is_random,
+        manifest.families,
     )

@@ -78,7 +78,9 @@ def _scenes(number: int, name: str, recording: Recording, signals: list[Signal],
             start, stop = max(signal.start_sample - firsts[k], 0), min(signal.stop_sample - firsts[k], size)
             if stop - start >= min(_SLIVER * size, (signal.stop_sample - signal.start_sample) / 2):
                 width_hz = signal.bandwidth_hz or min(MIN_BOX_BINS / (stop - start), 1) * recording.sample_rate_hz
-                held[k].append(signal._replace(start_sample=start, stop_sample=stop, bandwidth_hz=width_hz))
+                visible = signal.visible_fraction * ((stop - start) / (signal.stop_sample - signal.start_sample))
+                piece = signal._replace(start_sample=start, stop_sample=stop, bandwidth_hz=width_hz)
+                held[k].append(piece._replace(visible_fraction=visible))
     exported = recording.metadata["global"]  # An import that was exported keeps its scenes apart.
     number = exported["crml:scene"] if isinstance(exported.get("crml:scene"), int) else number
     return [

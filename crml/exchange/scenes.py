@@ -25,6 +25,12 @@ class Signal(NamedTuple):
     signal_power_db: float = np.nan
     signal_snr_db: float = np.nan
     inband_snr_db: float = np.nan
+    # The rest come only from crml's own exports.
+    family: str = ""
+    waveform: str = ""
+    emitter_id: int = -1
+    visible_fraction: float = np.nan
+    payload: str | None = None
 
 
 class Scene(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 from crml.exchange.scenes import MEASURES, Signal
 from crml.recordings.recording import Recording
 from crml.recordings.sigmf_metadata import Annotation, checked, read_annotation
+from crml.waveforms.waveform import FAMILIES
 
 _Band = tuple[float, float]
 
@@ -17,6 +18,17 @@ def own_number(fields: Mapping[str, Any], name: str) -> float:
     """Return one of the values that crml's own exports carry."""
     value = fields.get(f"crml:{name}")
     return float(value) if value == "inf" or isinstance(value, int | float) else math.nan
+
+
+def _emitter_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what crml's own exports say of a signal's emitter."""
+    found: dict[str, Any] = {"visible_fraction": own_number(fields, "visible_fraction")}
+    found |= {name: text for name in ("waveform", "payload") if isinstance(text := fields.get(f"crml:{name}"), str)}
+    if fields.get("crml:family") in FAMILIES:
+        found["family"] = fields["crml:family"]
+    if isinstance(number := fields.get("crml:emitter_id"), int) and 0 <= number < 2**63:
+        found["emitter_id"] = number
+    return found
 
 
 def _flaw(fields: Any, note: Annotation) -> str | None:
@@ -91,6 +103,7 @@ def annotated_signals(recording: Recording) -> tuple[list[Signal], dict[str, lis
             stop = start + round(note.sample_count)
         measures = [own_number(metadata.annotations[k], name) for name in MEASURES]
         whole = Signal((band[0] + band[1]) / 2, band[1] - band[0], start, stop, str(label), *measures)
+        whole = whole._replace(**_emitter_fields(metadata.annotations[k]))
         if not (parts := list(_in_each_stretch(recording, whole, tuning_hz if note.edges_hz else None))):
             left_out["on none of the samples"].append(k)
         signals += parts

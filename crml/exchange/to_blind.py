@@ -67,6 +67,7 @@ def write_blind(job: Job, *, overwrite: bool) -> Written:
     splits = {split: plan_split(split, secret.data_id, count, entry_bytes, manifest.format)}
     hidden: dict[str, Any] = {"recipe": None, "seed": None, "imported_from": None, "finished": False, "rewrites": 0}
     hidden["dataset_keys"] = {k: v for k, v in recipe.plain().items() if recipe.keys[k].scope == "dataset"}
+    hidden["dataset_keys"].pop("emitter", None)  # The tables give away counts, centres and widths.
     plan, content = msgspec.structs.replace(manifest, splits=splits, **hidden), Content(columns, batches, card_body)
     old = current_manifest(job.out)
     with contextlib.closing(shuffled):

@@ -16,9 +16,9 @@ from crml.dsp.samples import as_complex
 from crml.dsp.spectrum import spectrogram
 from crml.errors import CrmlError, whole_number
 from crml.exchange.target import Job, Writer
+from crml.scenes.scoring.families import class_families
 from crml.storage.png import encode_pngs
 from crml.system.outputs import whole_file, write_whole
-from crml.waveforms.catalog import family_by_name
 
 # Ultralytics trains on a box only if its sides are over 2 pixels and their ratio is under 100.
 _MIN_SIDE_PIXELS = 2.1
@@ -26,6 +26,7 @@ _MAX_ASPECT_RATIO = 99
 _STEPS = 2**16  # Edges lie on this many steps of the image. Their sums and halves are exact, even as float32.
 _RANGE_DB = 30, 70  # From black to white, at least and at most.
 _EXACT = ("center_hz", "bandwidth_hz", "start_sample", "stop_sample")
+_OF_EMITTERS = ("emitter_id", "visible_fraction", "payload")
 
 
 def _size(job: Job) -> int:
@@ -80,10 +81,11 @@ def _coco_files(splits: Mapping[str, int]) -> Iterator[str]:
 def _coco_batch(job: Job, split: str, entries: Entries) -> list[dict[str, Any]]:
     _write_images(job, split, entries)
     boxes = (_boxes(entries, _size(job)) * _size(job)).tolist()
-    labels = (entries["id"][entries.signal_rows], *(entries.signals[name] for name in ("modulation", *_EXACT)))
+    names = [*_EXACT, *(name for name in _OF_EMITTERS if name in entries)]
+    labels = (entries["id"][entries.signal_rows], *(entries.signals[name] for name in ("modulation", *names)))
     return [
         {"image_id": entry_id, "category_id": label + 1, "bbox": box, "area": box[2] * box[3], "iscrowd": 0}
-        | dict(zip(_EXACT, exact, strict=True))
+        | dict(zip(names, exact, strict=True))
         for box, entry_id, label, *exact in zip(boxes, *(values.tolist() for values in labels), strict=True)
     ]
 
@@ -99,9 +101,8 @@ def _write_items(file: BinaryIO, items: Iterable[dict[str, Any]]) -> None:
 def _write_coco(job: Job) -> None:
     """The JSON is written as it is made, so that its size does not matter."""
     size, encode = _size(job), msgspec.json.encode
-    categories = [
-        {"id": k + 1, "name": name, "supercategory": family_by_name(name)} for k, name in enumerate(_classes(job))
-    ]
+    named = zip(_classes(job), class_families(_classes(job), job.manifest.families), strict=True)
+    categories = [{"id": k, "name": name, "supercategory": family} for k, (name, family) in enumerate(named, 1)]
     for split, count in job.splits.items():
         (job.out / "images" / split).mkdir(parents=True, exist_ok=True)
         info = {"description": f"crml spectrograms, data_id {job.manifest.splits[split].data_id}"}

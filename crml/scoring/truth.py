@@ -1,6 +1,7 @@
 """The labels that predictions are scored against."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from crml.dataset.entries import Entries
 from crml.recipes.preset import Preset
@@ -18,3 +19,4 @@ class Truth:
     data_id: str
     labels: Entries
     seed_is_random: bool = False
+    families: Mapping[str, str] = field(default_factory=dict)  # Of the classes whose names do not give them.

@@ -53,13 +53,19 @@ crml's generator version {manifest.generator_version} made these rows. To make t
 preset = "{manifest.preset}"
 {recipe}```
 
-```sh
-crml generate --recipe recipe.toml --entries {manifest.entries} --splits {sizes} --seed {manifest.seed}
-```
+{command}
 
 `manifest.json` holds each shard's checksum. `crml verify` checks those, and measures the labels again from the samples.
 
 """
+
+_COMMAND = """\
+```sh
+crml generate --recipe recipe.toml --entries {manifest.entries} --splits {sizes} --seed {manifest.seed}
+```"""
+_CALL = """\
+It names waveforms that are its author's own functions. Define those with `@crml.waveform`, and then call
+`crml.generate(recipe="recipe.toml", entries={manifest.entries}, splits="{sizes}", seed={manifest.seed})`."""
 
 _WITHOUT_COPY = {
     "arrow": """This maps the shards where they are:
@@ -134,6 +140,7 @@ def generated_card_body(manifest: Manifest, columns: Sequence[Column]) -> str:
     own = recipe.changes_from(find_preset(manifest.preset).recipe)
     title = manifest.preset + (f", with its own {', '.join(own)}" if own else "")
     name, first = next(iter(manifest.splits.items()))
+    sizes = ",".join(f"{name}={split.entries}" for name, split in manifest.splits.items())
     return _BODY.format(
         title=title,
         needs=NEEDS,
@@ -144,7 +151,7 @@ def generated_card_body(manifest: Manifest, columns: Sequence[Column]) -> str:
         without_copy=_WITHOUT_COPY[manifest.format].format(split=name, data_id=first.data_id, entries=first.entries),
         columns=column_table(columns),
         recipe=recipe_toml(recipe),
-        sizes=",".join(f"{name}={split.entries}" for name, split in manifest.splits.items()),
+        command=(_CALL if first.code_digest else _COMMAND).format(manifest=manifest, sizes=sizes),
     )
 
 

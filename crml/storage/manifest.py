@@ -55,6 +55,7 @@ class Manifest(_Version):
     retired: list[Shard] = []  # While the dataset grows: the short last shards, which stay until it has.
     dataset_keys: dict[str, Any] = {}  # Without a recipe, these give the inputs' form and the classes.
     imported_from: str | None = None  # An import's seed is a digest of its source, and only keys its blind exports.
+    families: dict[str, str] = {}  # Of the classes whose names do not give them.
     rewrites: int = 0  # How often finished shards were made again. `datasets` may have cached damaged ones.
 
     @property
@@ -107,8 +108,10 @@ def recipe_from_json(preset: str, values: dict[str, Any], where: str) -> Recipe:
 
 
 def _replace_nested(value: Any, old: Any, new: Any) -> Any:
+    """A class may be called "inf", so those are left as they are."""
     if isinstance(value, dict):
-        return {name: _replace_nested(item, old, new) for name, item in value.items()}
+        names = {name: value[name] for name in ("class", "classes") if isinstance(value.get(name), str | list | tuple)}
+        return {name: _replace_nested(item, old, new) for name, item in value.items()} | names
     if isinstance(value, list | tuple):
         return [_replace_nested(item, old, new) for item in value]
     return new if value == old else value

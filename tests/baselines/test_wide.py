@@ -4,8 +4,9 @@ import scipy.fft
 import torch
 
 import crml
-from crml.dsp.boxes import true_boxes
-from crml_baselines.wide import detector, zoom
+from crml.dsp.boxes import pairwise_iou, true_boxes
+from crml_baselines.scene_model import Detections
+from crml_baselines.wide import detector, windows, zoom
 
 
 def test_perfect_outputs_decode_to_the_true_boxes():
@@ -38,3 +39,38 @@ def test_sync_trains_and_predicts_bursts_as_sync_wide(tmp_path):
         assert "start_sample" in crml.predict("sync", data=data, weights=weights)
     assert crml.score(crml.predict("sync", data=data, boxes="truth"), data=data)["detection"]["mAP"] == 1
     assert not np.any(crml.predict("sync-wide", np.zeros(16384, complex), sample_rate_hz=1)["score"] > 0.5)
+
+
+def test_the_pieces_of_true_boxes_join_into_those_boxes():
+    bursts = {"duration_s": {"min": 0.002, "max": 0.03}, "bursts": 2, "gap_s": 0.004}
+    tables = {"QPSK": {"bandwidth_hz": 50e3, **bursts}, "tone": {}}
+    truth = true_boxes(crml.simulate(recipe={"sample_rate_hz": 1e6, "n_samples": 70_000, "emitter": tables}, entries=8))
+    pieces, _ = windows.cut_boxes(truth, 70_000)
+    found = windows.join(Detections(pieces, pieces.scores[:, None], {}), windows.link(pieces, 70_000), 70_000).boxes
+    assert len(pieces.rows) > 2 * len(found.rows) == 2 * len(truth.rows)
+    assert pairwise_iou(found, truth).max(axis=0).min() > 0.95
+
+
+def test_tables_with_long_entries_train_predict_score_and_detect(tmp_path):
+    meter = {"waveform": "2FSK", "bandwidth_hz": 80e3, "duration_s": 0.012, "bursts": 2, "gap_s": 0.004}
+    recipe = {"sample_rate_hz": 1e6, "n_samples": 40_000, "channel": "none", "emitter": {"meter": meter}}
+    recipes = [recipe, recipe | {"snr_db": 15}]
+    run = crml.train("sync", recipe=recipes, epochs=1e-4, init="sync-wide", out=tmp_path / "run", progress=False)
+    assert [stage.full_entries for stage in run.provenance.stages] == [7 * 16_666, 4 * 16_666]  # Of 3 windows each.
+    assert (tmp_path / "run/card.md").read_text().count('waveform = "2FSK"') == 2
+    data = crml.generate(recipe=recipe, entries=4, splits="test", out=tmp_path / "data", progress=False)
+    blind = crml.export(data, to="blind", out=tmp_path / "blind", progress=False)
+    for source, boxes in ((blind, None), (data, "truth")):
+        rows = crml.predict("sync", data=source, weights=run.weights, boxes=boxes, progress=False)
+        assert crml.score(rows, data=data)["joint"]["AP75"] > 0.9
+    real, imaginary = crml.load(data)["iq"][0]
+    found = crml.detect(real + 1j * imaginary, sample_rate_hz=1e6, weights=run.weights)
+    assert [(row["modulation"], row["family"]) for row in found] == [("meter", "FSK")] * 2
+
+
+@pytest.mark.parametrize(
+    ("model", "n_samples", "others"), [("sync", 8192, "jdm or energy-svm"), ("jdm", 2**18, "sync-wide")]
+)
+def test_a_model_that_cannot_read_a_recipe_names_those_that_can(tmp_path, model, n_samples, others):
+    with pytest.raises(crml.CrmlError, match=f"or use {others}$"):
+        crml.train(model, recipe={"n_samples": n_samples, "emitter": {"FM": {}}}, out=tmp_path)

@@ -15,7 +15,7 @@ from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
 from crml_baselines.conventional import classifiers, detectors
 from crml_baselines.conventional.features import features
-from crml_baselines.model import Fit, Stage, check_length, class_figures
+from crml_baselines.model import LENGTHS, Fit, Stage, check_length, class_figures
 from crml_baselines.scene_model import SceneModel, training_boxes, typical_widths
 
 _ENERGY = """\
@@ -70,7 +70,7 @@ class Conventional(SceneModel):
 
     @classmethod
     def input_form(cls, recipe: Recipe) -> dict[str, Any]:
-        check_length(cls.name, recipe["n_samples"], 64, 16_384)
+        check_length(cls.name, recipe["n_samples"], *LENGTHS["energy-svm"])
         return {}
 
     def adapt(self, entries: Entries, recipe: Recipe) -> None:

@@ -12,8 +12,8 @@ from crml.errors import CrmlError
 from crml.recordings.opening import open_recording
 from crml.recordings.recording import Recording
 from crml.recordings.sigmf_reading import is_sigmf
+from crml.scenes.scoring.families import class_families
 from crml.system.pictures import check_picture
-from crml.waveforms.catalog import family_by_name
 from crml_baselines.detection.annotations import check_annotations
 from crml_baselines.detection.block import Block
 from crml_baselines.detection.finds import Find, joined
@@ -40,7 +40,9 @@ def _scanner(weights: str | os.PathLike[str], device: str | None, recording: Rec
     # Weights that were tuned on such recordings know their signals at the recording's own scale.
     is_tuned = provenance.settings.is_imported and recipe["sample_rate_hz"] == recording.sample_rate_hz
     logging.getLogger("crml").info("Using the weights %s, trained on %s.", weights, provenance.settings.data_name)
-    return Scanner(model.to(choose_device(device)), recipe["n_samples"], model.name == "sync-wide" and not is_tuned)
+    families = class_families(model.classes, provenance.families)
+    changes_scale = model.name == "sync-wide" and not is_tuned
+    return Scanner(model.to(choose_device(device)), families, model.window_samples(recipe), changes_scale)
 
 
 def _blocks(recording: Recording, window: int) -> list[tuple[int, int]]:
@@ -115,8 +117,7 @@ def detect(
             if is_sigmf(Path(png)):
                 raise CrmlError(f"{png} names a SigMF file, not a picture; end it in .png")
         scanner = _scanner(weights or WEIGHTS, device, opened)
-        classes = scanner.model.classes
-        families = [family_by_name(name) for name in classes]
+        classes, families = scanner.model.classes, scanner.families
 
         def find_in(start: int, stop: int) -> list[Find]:
             samples = opened.read(start, stop)

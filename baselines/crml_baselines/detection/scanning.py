@@ -18,7 +18,6 @@ from scipy import ndimage
 
 from crml.dsp.boxes import Boxes
 from crml.dsp.samples import power_of, white_noise
-from crml.waveforms.catalog import family_by_name
 from crml_baselines.detection import glimpses
 from crml_baselines.detection.artefacts import is_noise
 from crml_baselines.detection.block import MOST_ZOOM, Block
@@ -155,12 +154,13 @@ class _View(NamedTuple):
 @dataclass(frozen=True)
 class Scanner:
     model: SceneModel
+    families: list[str]  # Of its classes.
     n_samples: int
     changes_scale: bool
 
     @functools.cached_property
     def _kinship(self) -> NDArray[np.bool_]:
-        families = np.array([_LOOK_ALIKE.get(family, family) for family in map(family_by_name, self.model.classes)])
+        families = np.array([_LOOK_ALIKE.get(family, family) for family in self.families])
         return families[:, None] == families
 
     def _boxes(self, windows: NDArray[np.complex64], numbers: Sequence[int], view: _View, length: int) -> list[Find]:

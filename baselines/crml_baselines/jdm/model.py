@@ -16,7 +16,7 @@ from crml.dsp.samples import unit_samples
 from crml.recipes.recipe import Recipe
 from crml_baselines.jdm.classifier import DROPOUT, Classifier
 from crml_baselines.jdm.detector import ANCHORS, Detector, decode, detector_input, detector_loss, encode
-from crml_baselines.model import GradientStage, Stage, check_length, class_figures
+from crml_baselines.model import LENGTHS, GradientStage, Stage, check_length, class_figures
 from crml_baselines.scene_model import SceneModel, typical_widths
 
 _NOTES = """\
@@ -65,7 +65,7 @@ class Jdm(SceneModel):
 
     @classmethod
     def input_form(cls, recipe: Recipe) -> dict[str, Any]:
-        check_length(cls.name, recipe["n_samples"], 64, 8192)
+        check_length(cls.name, recipe["n_samples"], *LENGTHS[cls.name])
         return {"n_samples": recipe["n_samples"]}
 
     def adapt(self, entries: Entries, recipe: Recipe) -> None:

@@ -15,6 +15,7 @@ from crml.dsp.symbol_clock import USUAL_EXCESS
 from crml.errors import CrmlError
 from crml.kinds.selection import find_preset
 from crml.recipes.recipe import Recipe
+from crml.scenes.keys import CRML23_CLASSES
 from crml.scenes.setup import Setup
 from crml_baselines.model import Columns, check_length
 from crml_baselines.sync.detector import (
@@ -31,6 +32,7 @@ from crml_baselines.sync.head import ClassifierHead, Corrections, box_loss
 from crml_baselines.sync.receiver import Receiver
 from crml_baselines.two_stage import Schedule, Targets, TwoStageModel
 
+_MAX_SAMPLES = 16_384
 _NOTES = """\
 It sees only the samples, at any gain, and holds no list of symbol rates, roll-offs or widths.
 
@@ -107,19 +109,22 @@ class Sync(TwoStageModel[Analysis]):
 
     @classmethod
     def input_form(cls, recipe: Recipe) -> dict[str, Any]:
-        check_length(cls.name, recipe["n_samples"], 256, 16_384)
+        if recipe["n_samples"] > _MAX_SAMPLES:  # `sync-wide` stands in.
+            return {"n_samples": recipe["n_samples"]}
+        check_length(cls.name, recipe["n_samples"], 256, _MAX_SAMPLES)
         if recipe["n_samples"] % STRIDE:
             raise CrmlError(f"sync reads a multiple of {STRIDE} samples, not {recipe['n_samples']:,}; change n_samples")
         return {"n_samples": recipe["n_samples"]}
 
     @classmethod
     def variant_for(cls, recipe: Recipe) -> str:
-        setup = Setup(recipe)
-        return "sync-wide" if setup.has_bursts or setup.has_families else cls.name
+        has_other_classes = not set(recipe["classes"]) <= set(CRML23_CLASSES)
+        is_long = recipe["n_samples"] > _MAX_SAMPLES
+        return "sync-wide" if Setup(recipe).has_bursts or has_other_classes or is_long else cls.name
 
     @classmethod
     def preset_for_arrays(cls, n_samples: int) -> str:
-        return "wide" if n_samples == find_preset("wide").recipe["n_samples"] else cls.widest_preset
+        return "wide" if n_samples >= find_preset("wide").recipe["n_samples"] else cls.widest_preset
 
     def analyse(self, iq: NDArray[np.float32]) -> Analysis:
         samples = without_dc(unit_samples(iq))

@@ -17,6 +17,7 @@ from crml.kinds import Preset
 from crml.kinds.selection import RecipeFile, find_preset, select_recipe
 from crml.kinds.source import Source, check_seed, renderer_of
 from crml.recipes.recipe import Recipe
+from crml.scenes.scoring.families import own_families
 from crml.storage.reader import finished_manifest, load
 from crml_baselines.model import Model
 
@@ -26,10 +27,11 @@ class Part(NamedTuple):
     recipe: Recipe
     data_id: str
     seed: int | None  # An import has none, and its recipe gives only the form of its entries.
+    families: dict[str, str]  # Of the classes whose names do not give them.
 
     @classmethod
     def generated(cls, preset: Preset, recipe: Recipe, seed: int) -> "Part":
-        return cls(preset, recipe, Source(recipe, seed, "train").data_id, seed)
+        return cls(preset, recipe, Source(recipe, seed, "train").data_id, seed, own_families(recipe))
 
 
 class Feed:
@@ -139,7 +141,8 @@ def folder_feed(folder: str | os.PathLike[str], model_type: type[Model], seed: i
         mend = f"generate one, or train on fresh entries with --preset {manifest.preset}"
         mend = "import it again with --splits train=0.8,validation=0.1,test=0.1" if manifest.imported_from else mend
         raise CrmlError(f"{path} has no split 'train', only {', '.join(manifest.splits)}; {mend}")
-    part = Part(preset, recipe, manifest.splits["train"].data_id, None if manifest.imported_from else own_seed)
+    data_id = manifest.splits["train"].data_id
+    part = Part(preset, recipe, data_id, None if manifest.imported_from else own_seed, manifest.families)
     stored, held_out = load(path, "train"), load(path, "validation") if "validation" in manifest.splits else None
     if held_out is None and manifest.imported_from:
         stored, held_out = _hold_out(stored, path)

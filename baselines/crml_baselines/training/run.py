@@ -29,7 +29,7 @@ from crml_baselines.training.feed import Feed, folder_feed, fresh_feed, recipe_f
 from crml_baselines.training.stages import run_stages
 from crml_baselines.weight_files import WEIGHTS, load_model
 
-_ADAPTING_ENTRIES = 256
+_ADAPTING_ENTRIES, _ADAPTING_SAMPLES = 256, 2**22  # At most.
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,15 @@ def train_on(
         init_sha256=None if init is None else hashlib.sha256(init.read_bytes()).hexdigest(),
     )
     provenance = Provenance(settings=settings, minutes=minutes, classes=list(feed.recipe["classes"]))
+    provenance.families = {name: family for part in feed.parts for name, family in part.families.items()}
     run_folder.check_is_free(folder, overwrite=overwrite)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed % 2**64)
         model = model_type(provenance.classes)
         if init is not None:
             _start_from(model, init)
-        model.adapt(feed.block(0, _ADAPTING_ENTRIES), feed.recipe)
+        count = min(_ADAPTING_ENTRIES, math.ceil(_ADAPTING_SAMPLES / feed.recipe["n_samples"]))
+        model.adapt(feed.block(0, count), feed.recipe)
         with sole_writer(folder):
             old, state = run_folder.earlier_run(folder, provenance, overwrite=overwrite), {}
             if old is None:

@@ -1,6 +1,7 @@
 """The model `sync-wide`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from crml.dsp.boxes import Boxes, pairwise_iou, true_boxes
 from crml.dsp.samples import unit_samples
 from crml.errors import CrmlError
 from crml.recipes.recipe import Recipe
-from crml_baselines.model import Columns
-from crml_baselines.two_stage import Schedule, Targets, TwoStageModel
+from crml_baselines.model import Columns, GradientStage, Stage, others_that_read
+from crml_baselines.scene_model import Detections
+from crml_baselines.two_stage import BoxFilter, Schedule, Targets, TwoStageModel
+from crml_baselines.wide import windows
 from crml_baselines.wide.detector import N_SAMPLES, BurstDetector, decode, detector_loss, encode, spectrograms
 from crml_baselines.wide.features import box_features
 from crml_baselines.wide.head import ClassifierHead, box_loss
@@ -40,6 +43,7 @@ their band are missed.
 """
 _MIN_IOU = 0.2  # A proposal with less is a false one.
 _MIN_DURATION = 16 / N_SAMPLES
+_MIN_BLOCK_ENTRIES = 8  # Fewer long ones could all be empty.
 _SPECTROGRAM_ENTRIES = 8  # At once, so that they stay in the cache.
 
 
@@ -92,15 +96,46 @@ class SyncWide(TwoStageModel[Analysis]):
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__(classes)
         self.detector, self.classifier = BurstDetector(), ClassifierHead(len(classes))
+        self._windows = 1  # In a training entry.
 
     @classmethod
     def input_form(cls, recipe: Recipe) -> dict[str, Any]:
-        if recipe["n_samples"] != N_SAMPLES:
+        if recipe["n_samples"] < N_SAMPLES:
             raise CrmlError(
-                f"sync for bursts and other families reads {N_SAMPLES:,} samples, not {recipe['n_samples']:,}; "
-                "set n_samples, or an import's --samples, to that"
+                f"sync for bursts and other families reads {N_SAMPLES:,} samples or more, not {recipe['n_samples']:,}; "
+                f"raise n_samples, or an import's --samples{others_that_read(recipe['n_samples'])}"
             )
         return {}
+
+    @classmethod
+    def window_samples(cls, recipe: Recipe) -> int:
+        return N_SAMPLES
+
+    def adapt(self, entries: Entries, recipe: Recipe) -> None:
+        self._windows = len(windows.window_starts(recipe["n_samples"]))
+
+    def _in_windows(self, stage: Stage) -> Stage:
+        """Return a stage that sees about as many windows of long entries as it would see short ones."""
+        assert isinstance(stage, GradientStage)
+        return replace(
+            stage,
+            prepare=lambda entries, random: stage.prepare(windows.cut_entries(entries), random),
+            epoch_entries=stage.epoch_entries // self._windows,
+            block_entries=max(stage.block_entries // self._windows, _MIN_BLOCK_ENTRIES),
+            validation_entries=max(stage.validation_entries // self._windows, _MIN_BLOCK_ENTRIES),
+        )
+
+    def stages(self) -> list[Stage]:
+        return super().stages() if self._windows == 1 else [self._in_windows(stage) for stage in super().stages()]
+
+    def examine(self, iq: NDArray[np.float32], given: Boxes | None, wanted: BoxFilter | None = None) -> Detections:
+        if (n_samples := iq.shape[2]) == N_SAMPLES:
+            return super().examine(iq, given, wanted)
+        if given is None:
+            found = super().examine(windows.cut_samples(iq), None, wanted)
+            return windows.join(found, windows.link(found.boxes, n_samples), n_samples)
+        pieces, owners = windows.cut_boxes(given, n_samples)
+        return windows.join(super().examine(windows.cut_samples(iq), pieces), owners, n_samples)._replace(boxes=given)
 
     def analyse(self, iq: NDArray[np.float32]) -> Analysis:
         samples, step = unit_samples(iq), _SPECTROGRAM_ENTRIES

@@ -7,11 +7,28 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from crml.dataset.entries import Entries
 from crml.dsp.spectrum import power_spectra
-from crml.scenes.plotting.spectrogram import plot_spectrogram
+from crml.scenes.plotting.spectrogram import box_name, plot_spectrogram, text_size
 
 _MAX_POINTS = 2400
 _MAX_NAMES = 40
 _MAX_BARS = 16
+_MAX_LANES = 6
+
+
+def _name_overlapping(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None:
+    """Give each band a bar with its name, in the highest lane that has room."""
+    lows, widths = (entry["center_hz"] - entry["bandwidth_hz"] / 2, entry["bandwidth_hz"]) / entry["sample_rate_hz"]
+    ends = np.full(_MAX_LANES, -np.inf)
+    for k in np.argsort(lows):
+        label, low, high = entry["modulation"][k], lows[k] + 0.5, lows[k] + widths[k] + 0.5
+        text = box_name(classes[label], entry["inband_snr_db"][k])
+        length, height = text_size(axes, text)
+        left = min(low, 1 - length)
+        if (is_free := ends < left).any():
+            ends[lane := is_free.argmax()] = max(high, left + length)
+            level, style = 1 - 1.25 * height * (lane + 1), {"color": f"C{label % 10}", "transform": axes.transAxes}
+            axes.plot([low, high], [level, level], linewidth=2, solid_capstyle="butt", **style)
+            axes.text(left, level + 0.1 * height, text, size=8, va="bottom", transform=axes.transAxes)
 
 
 def _plot_entry(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None:
@@ -24,15 +41,19 @@ def _plot_entry(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None:
     )
     level_db = 10 * np.log10(spectrum + 1e-30)
     axes.plot(frequencies_hz, level_db, color="0.25", linewidth=0.5)
-    crowded = np.diff(entry["center_hz"]).min(initial=np.inf) < 0.09 * sample_rate_hz
+    steps_hz, widths_hz = np.diff(entry["center_hz"]), entry["bandwidth_hz"]
+    overlaps = np.any(steps_hz < 0.99 * (widths_hz[1:] + widths_hz[:-1]) / 2)
+    crowded = overlaps or steps_hz.min(initial=np.inf) < 0.09 * sample_rate_hz
     for label, center_hz, width_hz, snr_db in zip(
         entry["modulation"], entry["center_hz"], entry["bandwidth_hz"], entry["inband_snr_db"], strict=True
     ):
         axes.axvspan(center_hz - width_hz / 2, center_hz + width_hz / 2, color=f"C{label % 10}", alpha=0.25)
-        if len(entry["modulation"]) <= _MAX_NAMES:
+        if len(entry["modulation"]) <= _MAX_NAMES and not overlaps:
             text = classes[label] + (("  " if crowded else "\n") + f"{snr_db:z.0f} dB" if np.isfinite(snr_db) else "")
             style = {"size": 6, "rotation": 90} if crowded else {"size": 8}
             axes.text(center_hz, 0.97, text, style, transform=axes.get_xaxis_transform(), ha="center", va="top")
+    if overlaps:
+        _name_overlapping(axes, entry, classes)
     top, bottom = level_db.max(), max(np.percentile(level_db, 1) - 3, level_db.max() - 90)
     axes.set(
         xlim=(-sample_rate_hz / 2, sample_rate_hz / 2),
@@ -52,7 +73,8 @@ def plot_scenes(figure: Figure, entries: Entries) -> str:
     has_bursts = bool(np.any(signals["stop_sample"] - signals["start_sample"] < n_samples))
     top.suptitle(
         f"{'Spectrograms' if has_bursts else 'Power spectra'}. "
-        "A box has its class's colour and, where there is room, its name and in-band SNR",
+        "A box has its class's colour and, where there is room, its name and in-band SNR"
+        + (", once for each emitter" if has_bursts and "emitter_id" in signals else ""),
         size=11,
     )
     for row, axes in enumerate(top.subplots(2, 2).flat):

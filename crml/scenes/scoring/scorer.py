@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crml.dataset.entries import Entries
 from crml.dsp.boxes import MAX_BOXES, nearest_centers
 from crml.scenes.scoring.box_rows import check_box_rows, refuse_true_boxes
+from crml.scenes.scoring.families import class_families
 from crml.scenes.scoring.matching import THRESHOLDS, ClassedBoxes, average_precision, match
 from crml.scoring.groups import Grouping
 from crml.scoring.predictions import Predictions
 from crml.scoring.scorer import Figures, Rows
 from crml.scoring.truth import Truth
-from crml.waveforms.catalog import FAMILY_OF
 
 _BOX = ("center_hz", "bandwidth_hz", "start_sample", "stop_sample")
 _RECALL_AT = (4, 5, 6)
+_BOXES_FOR_EACH_SIGNAL = 8  # Of the fullest entry, where that is over COCO's limit. No track's is.
 # The score of a box whose rows fall in one group. A family's probability is the sum of its classes'.
 _MERGES = {"detection": np.maximum, "joint": None, "joint_family": np.add}
 
@@ -33,10 +33,11 @@ def _mean(values: list[NDArray] | NDArray) -> NDArray[np.float64]:
         return np.nansum(values, axis=0) / np.sum(~np.isnan(values), axis=0)
 
 
-def _families(labels: Entries) -> NDArray[np.int64]:
-    """Return each class's family: as the labels have it, which covers a user's own classes, or else the catalog's."""
-    names = labels.classes["family"]
-    families = np.array([names.index(FAMILY_OF.get(name, "other")) for name in labels.classes["modulation"]])
+def _families(truth: Truth) -> NDArray[np.int64]:
+    """Return each class's family. The labels have the last word, as a manifest of crml 0.1.0 lists none."""
+    labels = truth.labels
+    named = class_families(labels.classes["modulation"], truth.families)
+    families = np.array([labels.classes["family"].index(name) for name in named])
     families[labels.signals["modulation"]] = labels.signals["family"]
     return families
 
@@ -61,7 +62,8 @@ class _Task:
             scores[kept] = merge.reduceat(scores[order], firsts)
         kept = kept[np.lexsort((-scores[kept], rows["id"][kept]))]
         ranks = np.arange(len(kept)) - np.searchsorted(rows["id"][kept], rows["id"][kept])
-        kept, self.ranks = kept[ranks < MAX_BOXES], ranks[ranks < MAX_BOXES]
+        limit = max(MAX_BOXES, _BOXES_FOR_EACH_SIGNAL * np.diff(labels.offsets).max())
+        kept, self.ranks = kept[ranks < limit], ranks[ranks < limit]
         self.rows = rows["id"][kept]
         classes = groups[rows["class"][kept]]
         offsets = np.searchsorted(self.rows, np.arange(len(labels) + 1))
@@ -162,7 +164,7 @@ class SceneScorer:
             "joint": (np.arange(len(classes)), tuple(classes.tolist())),
         }
         if "family" in truth.labels:
-            tasks["joint_family"] = _families(truth.labels), truth.labels.classes["family"]
+            tasks["joint_family"] = _families(truth), truth.labels.classes["family"]
         figures: dict[str, Any] = {name: {} for name in tasks}
         for name, (groups, names) in tasks.items():
             # Predictions without classes have no joint score, rather than one of 0.
