@@ -6,9 +6,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from crml.api.delivery import delivery_table
 from crml.dataset.entries import Entries, concatenate
 from crml.kinds import all_kinds
-from crml.scenes.plotting.delivery import delivery_table
 from crml.storage.folder import dataset_files
 from crml.storage.reader import choose_split, finished_manifest, read_whole_shard
 from crml.system.pictures import check_picture

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from crml.errors import CrmlError, match_name, whole_number
+from crml.kinds import all_kinds
 from crml.kinds.selection import RecipeFile, find_preset, select_recipe
 from crml.kinds.source import MAX_ENTRIES, Source
-from crml.scenes.scoring.families import own_families
 from crml.storage.card import generated_card_body
 from crml.storage.folder import check_capacity, current_manifest
 from crml.storage.manifest import FORMATS
@@ -83,7 +83,8 @@ def generate(
     plan = plan_dataset(
         {sources[name]: size for name, size in sizes.items()}, preset=base.name, format=format, seed_is_random=is_random
     )
-    plan.families = own_families(chosen)
+    if chosen.values.get("emitter") or chosen.values.get("constellations") or first.code_digest:
+        plan.families = all_kinds()[chosen.kind].scorer().own_families(chosen)  # Other recipes are spared its import.
     content = Content(
         first.columns, lambda split, start, stop: sources[split].batches(start, stop), generated_card_body
     )

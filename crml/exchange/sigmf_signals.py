@@ -20,9 +20,9 @@ def own_number(fields: Mapping[str, Any], name: str) -> float:
     return float(value) if value == "inf" or isinstance(value, int | float) else math.nan
 
 
-def _emitter_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what crml's own exports say of a signal's emitter."""
-    found: dict[str, Any] = {"visible_fraction": own_number(fields, "visible_fraction")}
+def _exported_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what crml's own exports say of a signal."""
+    found: dict[str, Any] = {name: own_number(fields, name) for name in (*MEASURES, "visible_fraction")}
     found |= {name: text for name in ("waveform", "payload") if isinstance(text := fields.get(f"crml:{name}"), str)}
     if fields.get("crml:family") in FAMILIES:
         found["family"] = fields["crml:family"]
@@ -101,9 +101,8 @@ def annotated_signals(recording: Recording) -> tuple[list[Signal], dict[str, lis
             stop = next((end for end in ends if end > start), start)
         else:
             stop = start + round(note.sample_count)
-        measures = [own_number(metadata.annotations[k], name) for name in MEASURES]
-        whole = Signal((band[0] + band[1]) / 2, band[1] - band[0], start, stop, str(label), *measures)
-        whole = whole._replace(**_emitter_fields(metadata.annotations[k]))
+        whole = Signal((band[0] + band[1]) / 2, band[1] - band[0], start, stop, str(label))
+        whole = whole._replace(**_exported_fields(metadata.annotations[k]))
         if not (parts := list(_in_each_stretch(recording, whole, tuning_hz if note.edges_hz else None))):
             left_out["on none of the samples"].append(k)
         signals += parts

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from crml.recipes.recipe import Recipe
 from crml.scoring.groups import Grouping
 from crml.scoring.predictions import Predictions
 from crml.scoring.truth import Truth
@@ -23,6 +24,9 @@ class Scorer(Protocol):
     headlines: Mapping[
         str, tuple[str, ...]
     ]  # The leaderboard's columns and their paths in a report. It ranks by the first.
+
+    def own_families(self, recipe: Recipe) -> dict[str, str]:
+        """Return the family of each class whose name does not give it, for a manifest or a weights file to keep."""
 
     def check(self, predictions: Predictions, truth: Truth) -> Rows: ...
 

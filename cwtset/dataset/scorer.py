@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from crml.recipes.recipe import Recipe
 from crml.scoring.groups import Grouping
 from crml.scoring.predictions import Predictions
 from crml.scoring.scorer import Figures, Rows
@@ -22,6 +23,9 @@ class RadarScorer:
     optional = ("score",)
     guide = "Write a row for each entry: `id`, `label` (its name, or `none` for noise only) and optionally `score`."
     headlines: Mapping[str, tuple[str, ...]] = {"accuracy": ("accuracy",)}
+
+    def own_families(self, recipe: Recipe) -> dict[str, str]:
+        return {}
 
     def check(self, predictions: Predictions, truth: Truth) -> Rows:
         ids, is_first = predictions.entry_ids(truth), np.zeros(len(predictions), bool)

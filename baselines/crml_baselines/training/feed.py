@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from crml.dataset.entries import Entries, concatenate
 from crml.errors import CrmlError
-from crml.kinds import Preset
+from crml.kinds import Preset, all_kinds
 from crml.kinds.selection import RecipeFile, find_preset, select_recipe
 from crml.kinds.source import Source, check_seed, renderer_of
 from crml.recipes.recipe import Recipe
-from crml.scenes.scoring.families import own_families
 from crml.storage.reader import finished_manifest, load
 from crml_baselines.model import Model
 
@@ -31,7 +30,8 @@ class Part(NamedTuple):
 
     @classmethod
     def generated(cls, preset: Preset, recipe: Recipe, seed: int) -> "Part":
-        return cls(preset, recipe, Source(recipe, seed, "train").data_id, seed, own_families(recipe))
+        data_id = Source(recipe, seed, "train").data_id
+        return cls(preset, recipe, data_id, seed, all_kinds()[recipe.kind].scorer().own_families(recipe))
 
 
 class Feed:

@@ -26,8 +26,8 @@ def _name_overlapping(axes: Axes, entry: dict, classes: tuple[str, ...]) -> None
         left = min(low, 1 - length)
         if (is_free := ends < left).any():
             ends[lane := is_free.argmax()] = max(high, left + length)
-            level, style = 1 - 1.25 * height * (lane + 1), {"color": f"C{label % 10}", "transform": axes.transAxes}
-            axes.plot([low, high], [level, level], linewidth=2, solid_capstyle="butt", **style)
+            level = 1 - 1.25 * height * (lane + 1)
+            axes.hlines(level, low, high, f"C{label % 10}", linewidth=2, transform=axes.transAxes)
             axes.text(left, level + 0.1 * height, text, size=8, va="bottom", transform=axes.transAxes)
 
 

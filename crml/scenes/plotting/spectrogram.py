@@ -33,7 +33,7 @@ def box_name(name: str, snr_db: float) -> str:
 
 def text_size(axes: Axes, text: str) -> tuple[float, float]:
     """Return roughly the width and the height of a name, as shares of the axes."""
-    width, height = axes.bbox.size * 72 / axes.figure.dpi
+    width, height = np.array(axes.bbox.size) * 72 / axes.figure.dpi
     return 0.62 * _FONT_POINTS * len(text) / width, 1.1 * _FONT_POINTS / height
 
 

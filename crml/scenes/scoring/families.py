@@ -14,8 +14,6 @@ def own_families(recipe: Recipe) -> dict[str, str]:
     >>> own_families(CRML23.with_keys({"emitter": {"meter": {"waveform": "2FSK"}, "QPSK": {}}}))
     {'meter': 'FSK'}
     """
-    if recipe.kind != "scenes":
-        return {}
     setup = Setup(recipe)
     families = {
         name: table.given.get("family", waveform.family)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crml.dsp.boxes import MAX_BOXES, nearest_centers
 from crml.scenes.scoring.box_rows import check_box_rows, refuse_true_boxes
-from crml.scenes.scoring.families import class_families
+from crml.scenes.scoring.families import class_families, own_families
 from crml.scenes.scoring.matching import THRESHOLDS, ClassedBoxes, average_precision, match
 from crml.scoring.groups import Grouping
 from crml.scoring.predictions import Predictions
@@ -144,6 +144,8 @@ class SceneScorer:
         "joint AP50": ("joint", "AP50"),
         "joint AP75": ("joint", "AP75"),
     }
+
+    own_families = staticmethod(own_families)
 
     def check(self, predictions: Predictions, truth: Truth) -> Rows:
         return check_box_rows(predictions, truth)

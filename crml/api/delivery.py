@@ -4,23 +4,22 @@ import numpy as np
 
 from crml.dataset.entries import Entries
 from crml.recipes.recipe import Recipe
-from crml.recipes.text import toml_value
-from crml.recipes.values import plain
-from crml.scenes.setup import Setup
+from crml.recipes.tables import table_classes
 
 _HEADER = ("class", "emitters in an entry", "asked", "bursts of an emitter", "asked", "cut boxes")
 
 
 def _asked(recipe: Recipe | None, name: str) -> tuple[str, str]:
     """Return the mean count of a class's emitters, with empty entries, and its tables' `bursts`."""
-    if recipe is None or not (setup := Setup(recipe)).has_tables or setup.placement == "packed":
+    if recipe is None or not recipe["emitter"] or recipe["placement"] == "packed":
         return "", ""
     count, bursts = 0.0, dict[str, None]()
-    for table in (table for table in setup.tables if name in table.classes):
-        weights = table.recipe["modulation"].weights or np.ones(len(table.classes))
-        count += table.count.mean * np.average(np.equal(table.classes, name), weights=weights)
-        asked = table.recipe["bursts"]
-        bursts[toml_value(plain(asked)) if asked.low == asked.high else f"{asked.low:g} to {asked.high:g}"] = None
+    for table, keys in recipe["emitter"].as_dict().items():
+        if name in (classes := table_classes(table, keys)):
+            share = np.average(np.equal(classes, name), weights=keys["waveform"].weights) if len(classes) > 1 else 1
+            count += share * (keys["count"].mean if "count" in keys else 1)
+            asked = keys.get("bursts", recipe["bursts"])
+            bursts[f"{asked.low:g}" if asked.low == asked.high else f"{asked.low:g} to {asked.high:g}"] = None
     return f"{count * (1 - recipe['empty_fraction']):.2f}", " or ".join(bursts)
 
 
