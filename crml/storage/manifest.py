@@ -110,8 +110,8 @@ def recipe_from_json(preset: str, values: dict[str, Any], where: str) -> Recipe:
 def _replace_nested(value: Any, old: Any, new: Any) -> Any:
     """A class may be called "inf", so those are left as they are."""
     if isinstance(value, dict):
-        names = {name: value[name] for name in ("class", "classes") if isinstance(value.get(name), str | list | tuple)}
-        return {name: _replace_nested(item, old, new) for name, item in value.items()} | names
+        names = {name for name in ("class", "classes") if not isinstance(value.get(name), dict)}
+        return {name: _replace_nested(item, old, old if name in names else new) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_replace_nested(item, old, new) for item in value]
     return new if value == old else value
