@@ -8,6 +8,7 @@ import torch
 
 import crml
 from crml.kinds.source import Source
+from crml.storage.manifest import json_recipe
 from crml_baselines.jdm.model import Jdm
 from crml_baselines.lenet.model import LeNet
 from crml_baselines.training.blocks import blocks
@@ -232,3 +233,14 @@ def test_several_recipes_are_mixed_in_equal_shares(tmp_path):
     assert fresh_feed(Jdm, 0, recipe=paths[:2]).block(0, 6)["snr_db"].tolist() == [1, 1, 1, 2, 2, 2]
     with pytest.raises(crml.CrmlError, match="differ in n_samples"):
         fresh_feed(Jdm, 0, recipe=paths)
+
+
+def test_a_run_from_before_a_key_existed_is_the_same_run(tmp_path, monkeypatch):
+    def without_bursts(recipe):
+        return {name: value for name, value in json_recipe(recipe).items() if name != "bursts"}
+
+    data = crml.generate(entries=10, out=tmp_path / "data", progress=False)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("crml_baselines.training.run.json_recipe", without_bursts)
+        train("jdm", tmp_path / "run", data=data, epochs=1)
+    assert train("jdm", tmp_path / "run", data=data, epochs=1).was_finished

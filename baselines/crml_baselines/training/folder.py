@@ -8,6 +8,7 @@ from torch import Tensor
 
 from crml.errors import CrmlError
 from crml.storage.folder import foreign_files
+from crml.storage.manifest import json_recipe
 from crml.system.outputs import check_file, write_whole
 from crml_baselines.card import model_card
 from crml_baselines.model import Model
@@ -40,6 +41,8 @@ def earlier_run(folder: Path, wanted: Provenance, *, overwrite: bool) -> Provena
         return None
     try:
         old = read_provenance(path)
+        for part in old.settings.parts:  # An earlier crml had fewer keys, which now get their defaults.
+            part.recipe = json_recipe(part.read_recipe())
     except CrmlError as error:
         if overwrite:
             return None
