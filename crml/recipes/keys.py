@@ -13,7 +13,7 @@ from crml.errors import CrmlError, match_name
 from crml.recipes.values import Choice, Constellations, Distribution, Range
 
 MAX_LIST = 4096
-CLASS_NAME = r"[^\W_][\w-]{0,31}"
+CLASS_NAME = r"[^\W_][\w.-]{0,31}"
 
 
 class Limits(Protocol):
@@ -88,7 +88,7 @@ class Label:
     """Any name for a class, kept as it is spelled."""
 
     def __str__(self) -> str:
-        return "a name of up to 32 letters, digits, - and _"
+        return "a name of up to 32 letters, digits, dots, - and _"
 
     def check(self, value: Any, name: str) -> str:
         if not isinstance(value, str) or not re.fullmatch(CLASS_NAME, value):

@@ -55,13 +55,16 @@ class Recipe:
             return self
         changed: dict[str, Any] = {}
         for spelled, value in _nested(given, where).items():
+            if str(spelled).strip().casefold() not in self.keys:
+                for limits in (key.limits for key in self.keys.values() if isinstance(key.limits, EmitterTables)):
+                    limits.check_top_level(str(spelled), value, where)
             name = match_name(spelled, self.keys, "key", where)
             if name in changed:
                 raise CrmlError(f"{name} is given twice{where}; keep one")
             changed[name] = self.keys[name].parse(value, where)
         for name in list(changed):
-            if isinstance(limits := self.keys[name].limits, EmitterTables):
-                changed = limits.applied(self.values, changed, where)
+            if isinstance(tables := self.keys[name].limits, EmitterTables):
+                changed = tables.applied(self.values, changed, where)
         return replace(self, values=with_values(self.keys, self.values, changed, where))
 
     def plain(self) -> dict[str, Any]:
@@ -94,16 +97,16 @@ class Recipe:
 
 
 def _nested(given: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """Read a name with dots as TOML does.
+    """Read `emitter.NAME.KEY` as a key of a table. The table's name may have dots of its own.
 
     >>> _nested({"emitter.meter.count": 2, "emitter": {"meter": {"bursts": 3}}}, "")
     {'emitter': {'meter': {'bursts': 3, 'count': 2}}}
     """
     nested = {name: value for name, value in given.items() if "." not in str(name)}
     for dotted in (name for name in given if "." in str(name)):
-        *path, last = dotted.split(".")
+        first, *middle, last = dotted.split(".")
         table = nested
-        for name in path:
+        for name in (first, ".".join(middle)) if middle else (first,):
             if not isinstance(inner := table.get(name, {}), Mapping):
                 raise CrmlError(f"{name} and {dotted} are both given{where}; keep one")
             table[name] = dict(inner)

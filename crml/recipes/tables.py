@@ -41,10 +41,20 @@ class EmitterTables:
         if not isinstance(given, Mapping):
             raise CrmlError(f"emitter.{name}{where} is no table; write its keys under a line such as [emitter.meter]")
         if not re.fullmatch(CLASS_NAME, name):
-            raise CrmlError(f"[emitter.{name}]{where} needs a name of up to 32 letters, digits, - and _; rename it")
+            raise CrmlError(
+                f"[emitter.{name}]{where} needs a name of up to 32 letters, digits, dots, - and _; rename it"
+            )
         keys, values, where = self._keys, {}, f" in [emitter.{name}]{where}"
+        allowed = [key.name for key in keys.values() if key.scope == "signal" or key in self.own_keys]
         for spelled, value in given.items():
-            key = keys[match_name(spelled, keys, "key", where)]
+            if str(spelled)[:1].isdigit() and isinstance(value, Mapping):
+                raise CrmlError(f'a name with dots needs quotes{where}; write [emitter."{name}.{spelled}"]')
+            is_known = str(spelled).strip().casefold() in keys
+            key = keys[match_name(spelled, keys if is_known else allowed, "key", where)]
+            if key.name == "snr_db":
+                raise CrmlError(
+                    f"snr_db{where} sets the noise of the whole entry; give inband_snr_db or power_db instead"
+                )
             if key.name in _INSTEAD:
                 raise CrmlError(f"{key.name}{where} is for recipes without tables; give {_INSTEAD[key.name]} instead")
             if key.scope != "signal" and key not in self.own_keys:
@@ -54,6 +64,13 @@ class EmitterTables:
             values[key.name] = key.parse(value, where)
         with_values(keys, {}, values, where)  # It refuses keys that stand for each other.
         return values
+
+    def check_top_level(self, name: str, value: Any, where: str) -> None:
+        """Refuse a name that the recipe lacks, if it looks like a table or like one of a table's own keys."""
+        if name.strip().casefold() in {key.name for key in self.own_keys}:
+            raise CrmlError(f"{name}{where} is a key of an emitter; put it under a line such as [emitter.NAME]")
+        if isinstance(value, Mapping) and not self._keys.keys().isdisjoint(value):
+            raise CrmlError(f"unknown key {name!r}{where}; for a table of emitters, write [emitter.{name}]")
 
     def check(self, value: Any, where: str) -> dict[str, dict[str, Any]]:
         """Return the tables in the order given, with checked values."""

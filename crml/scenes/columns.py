@@ -3,6 +3,7 @@
 from crml.channel.impairment_keys import RECEIVER_KEYS, keys_in_use
 from crml.channel.keys import channel_names
 from crml.dataset.columns import Column
+from crml.recipes.keys import Key, Word
 from crml.scenes.presets import WIDE
 from crml.scenes.setup import Setup
 from crml.waveforms.catalog import BUILT_IN
@@ -16,6 +17,12 @@ def of_signal(name: str, dtype: str, meaning: str, classes: tuple[str, ...] | No
 _PAYLOAD = of_signal(
     "payload", "string", "The bytes that its whole packet carries, as hex. Empty where there are none."
 )
+
+
+def _key_column(key: Key) -> Column:
+    if isinstance(key.limits, Word):
+        return of_signal(key.name, "int64", f"{key.meaning} -1 for other classes.", key.limits.words)
+    return of_signal(key.name, "float64", f"{key.meaning} NaN for other classes.")
 
 
 def _emitter_columns(setup: Setup) -> list[Column]:
@@ -57,8 +64,7 @@ def scene_columns(setup: Setup) -> tuple[Column, ...]:
         columns.append(of_signal("family", "int64", "The class's family.", FAMILIES))
     if setup.has_emitter_columns:
         columns += _emitter_columns(setup)
-    own_keys = (key for key in setup.waveform_keys if key.name != "rolloff")
-    columns += [of_signal(key.name, "float64", f"{key.meaning} NaN for other classes.") for key in own_keys]
+    columns += [_key_column(key) for key in setup.waveform_keys if key.name != "rolloff"]
     columns += [of_signal(key.name, "float64", key.meaning) for key in setup.transmitter_keys]
     columns += [Column(key.name, "float64", key.meaning) for key in keys_in_use(recipe, RECEIVER_KEYS)]
     if recipe["spurs"].high:

@@ -17,7 +17,7 @@ from crml.recipes.values import Choice, Constellations, Distribution
 from crml.scenes.keys import CRML23_CLASSES
 from crml.waveforms.catalog import ADDED, BUILT_IN, WAVEFORM_KEYS
 from crml.waveforms.families.constellations import NRZ_BT, ROLLOFF, constellation, unit_power
-from crml.waveforms.waveform import Waveform
+from crml.waveforms.waveform import MIN_BOX_BINS, Waveform
 
 DEFAULT_EMITTERS = 16  # What max_signals = inf stands for, where signals are not packed into the band.
 
@@ -156,6 +156,11 @@ class Setup:
         used = {key.name for name in self.waveform_names if name in BUILT_IN for key in BUILT_IN[name].keys}
         used = (used | {ROLLOFF.name, NRZ_BT.name}) - (set() if self.highest(NRZ_BT.name) else {NRZ_BT.name})
         return tuple(key for key in WAVEFORM_KEYS if key.name in used)
+
+    @property
+    def min_box_bins(self) -> int:
+        """The least width of a box, in FFT bins of its length. The paper's signals are as narrow as a recipe asks."""
+        return 0 if self.has_papers_signals else MIN_BOX_BINS
 
     @functools.cached_property
     def has_papers_signals(self) -> bool:

@@ -5,10 +5,10 @@ import functools
 from crml.channel.keys import has_moving_line_of_sight
 from crml.kinds import RowChange
 from crml.recipes.recipe import Recipe, sent_classes
-from crml.recipes.values import Choice
+from crml.recipes.values import Choice, Range
 from crml.scenes.setup import Setup
 from crml.system.lazy import deferred
-from crml.waveforms.catalog import FAMILY_OF
+from crml.waveforms.catalog import BUILT_IN, FAMILY_OF
 from crml.waveforms.families.fsk import LOWPASSED_BT
 
 
@@ -52,12 +52,20 @@ def _packs_unlike_classes(recipe: Recipe) -> bool:
     return Setup(recipe).placement == "packed" and len(sent) > 1 and not are_alike
 
 
+def _draws_steps_of_a_waveform_key(recipe: Recipe) -> bool:
+    used = {key.name for name in sent_classes(recipe) if name in BUILT_IN for key in BUILT_IN[name].keys}
+    has_other_design = recipe["nrz_bt"].high or "OQPSK" in sent_classes(recipe)
+    keys = used if has_other_design else used - {"rolloff"}
+    return any(isinstance(recipe[name], Range) and recipe[name].step is not None for name in keys)
+
+
 ROW_CHANGES = (
     RowChange(2, _has_strong_carrier),
     RowChange(2, _has_rounded_prefix),
     RowChange(2, has_moving_line_of_sight),
     RowChange(2, _skips_lowpass),
     RowChange(3, _has_emitters_to_place),
+    RowChange(3, _draws_steps_of_a_waveform_key),
     RowChange(3, _packs_unlike_classes),
     RowChange(3, lambda recipe: _sends(recipe, "radar")),
     RowChange(3, lambda recipe: bool(_users_functions(recipe))),

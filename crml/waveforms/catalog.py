@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 
+from crml.recipes.keys import Key
 from crml.waveforms import families
 from crml.waveforms.waveform import FAMILIES, Waveform
 
@@ -10,6 +11,20 @@ from crml.waveforms.waveform import FAMILIES, Waveform
 def _built_in() -> list[Waveform]:
     modules = (f"{families.__name__}.{module.name}" for module in pkgutil.iter_modules(families.__path__))
     declared = [importlib.import_module(module).WAVEFORMS for module in modules]
+    names: set[str] = set()
+    keys: dict[str, Key] = {}
+    for waveform in (waveform for own in declared for waveform in own):
+        if waveform.family not in FAMILIES:
+            raise TypeError(f"the family of the waveform {waveform.name} must be one of {', '.join(FAMILIES)}")
+        for name in (waveform.name, *waveform.aliases):
+            if name.casefold() in names:
+                raise TypeError(f"two waveforms are named {name}; rename one")
+            names.add(name.casefold())
+        for key in waveform.keys:
+            if keys.setdefault(key.name, key) != key:
+                raise TypeError(
+                    f"the key {key.name} is declared twice; import the first, or name the other differently"
+                )
     declared.sort(key=lambda own: FAMILIES.index(own[0].family))
     return [waveform for own in declared for waveform in own]
 

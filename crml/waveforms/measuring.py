@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from crml.errors import CrmlError
 from crml.randomness import sequences
 from crml.randomness.stream import Stream
+from crml.recipes.keys import Word
 from crml.waveforms.pulse import PASS_EDGE, STOP_EDGE, sampled_lowpass
 from crml.waveforms.resampling import Resampler, write_endless, write_packet, write_pulse_train
 from crml.waveforms.waveform import (
@@ -27,7 +28,7 @@ _NARROWEST, _WIDEST = 0.05, 0.5 / STOP_EDGE
 _LINE_BINS = 32  # On each side of a line, the reference's taper spreads it over this many.
 _CARRIER_SHARE = 1 / 3  # A line with more of the power than this is a carrier. FSK's tones have up to a quarter.
 _CARRIER_WEIGHT = 0.02  # Of the sidebands' power: enough to keep the carrier inside a 99 % band.
-_NARROWEST_PACKET = 0.001  # It skips the low-pass, whose length sets the other limit.
+_PACKET_WIDTHS = 0.001, 2 * PASS_EDGE * _WIDEST  # It skips the low-pass, so only the resampler limits it.
 _REFERENCE_PACKETS = 8  # At the least.
 
 _lowpass = functools.lru_cache(maxsize=256)(sampled_lowpass)
@@ -70,11 +71,12 @@ def _sidebands(density: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(near, density * (_CARRIER_WEIGHT * rest / line), density)
 
 
-def _check_width(name: str, width: float, whole_width: float, narrowest: float) -> None:
-    if width < narrowest or whole_width > _WIDEST + 0.005:
+def _check_width(name: str, width: float, whole_width: float, narrowest: float, widest: float) -> None:
+    if width < narrowest or whole_width > widest + 0.005:
         raise CrmlError(
             f"99 % of the power of {name} lies in {whole_width:.3g} of its own sample rate; make it with "
-            f"{'fewer' if width < narrowest else 'more'} samples for each cycle, so that this is {narrowest} to 0.66"
+            f"{'fewer' if width < narrowest else 'more'} samples for each cycle, "
+            f"so that this is {narrowest} to {math.floor(100 * widest + 1e-9) / 100}"
         )
 
 
@@ -90,7 +92,7 @@ def _measure_endless(name: str, design: Design, lowpass: bool) -> Modulator:
     if power > 0 and design.pulse is None and not design.skips_lowpass:
         density = _sidebands(density)
     width, middle = _band(density) if density.any() else (0, 0)
-    _check_width(name, width, whole_width, _NARROWEST)
+    _check_width(name, width, whole_width, _NARROWEST, _WIDEST)
     width, lowpass = min(width, _WIDEST + 0.005), lowpass and not design.skips_lowpass
     frequencies = np.arange(len(density)) / len(density) - 0.5
     for _ in range(6 if lowpass else 0):  # The low-pass follows the box, and in turn narrows a signal with wide skirts.
@@ -134,7 +136,7 @@ def _measure_packets(name: str, design: PacketDesign) -> Modulator:
         steps += len(packets[-1])
     size = 2 ** math.ceil(math.log2(max(2 * max(map(len, packets)), 1024)))
     width, middle = _band(np.fft.fftshift(sum(np.abs(np.fft.fft(own.astype(complex), size)) ** 2 for own in packets)))
-    _check_width(name, width, width, _NARROWEST_PACKET)
+    _check_width(name, width, width, *_PACKET_WIDTHS)
     width, middle = _rounded(width, middle, 2 - math.floor(math.log10(width)))
     return Modulator(
         write=functools.partial(write_packet, Resampler(middle, *_lowpass(_WIDEST))),
@@ -158,7 +160,10 @@ def modulator_of(waveform: Waveform, lowpass: bool, variant: int, *values: float
     >>> round(msk.width * msk.symbol, 1)  # MSK's 99 % bandwidth, in symbol rates.
     1.2
     """
-    arguments = {key.name: value for key, value in zip(waveform.keys, values, strict=True)}
+    arguments = {
+        key.name: key.limits.words[int(value)] if isinstance(key.limits, Word) else value
+        for key, value in zip(waveform.keys, values, strict=True)
+    }
     design = waveform.design(**arguments, variant=variant) if waveform.variants else waveform.design(**arguments)
     if isinstance(design, PacketDesign) != waveform.is_packet:
         raise TypeError(f"{waveform.name} must have is_packet=True if, and only if, its design is a PacketDesign")

@@ -1,6 +1,7 @@
 """Waveforms that users write as functions, and the digest that stands for them in `data_id`."""
 
 import hashlib
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
@@ -43,7 +44,7 @@ def _describe(made: Sequence[NDArray[np.complex64]]) -> str:
 
 
 def _checked_packet(given: Any, what: str) -> Packet:
-    samples, payload = given if isinstance(given, tuple) and len(given) == 2 else (given, b"")
+    samples, payload = given if isinstance(given, tuple | list) and len(given) == 2 else (given, b"")
     if not isinstance(payload, bytes | bytearray):
         raise CrmlError(f"the payload of {what} must be bytes, not {type(payload).__name__}; try bytes(...)")
     samples = np.asarray(samples)
@@ -108,7 +109,7 @@ def _always(packet: Packet) -> Callable[[Random], Packet]:
     return lambda _: packet
 
 
-_KINDS = {"endless": _endless, "packet": _packets, "recorded": _recorded}
+_KINDS = {"endless": (_endless, ("count", "random")), "packet": (_packets, ("random",)), "recorded": (_recorded, ())}
 
 
 def waveform(
@@ -140,11 +141,17 @@ def waveform(
     """
     if ClassName(tuple(BUILT_IN)).check(name, "a waveform's name") in BUILT_IN:
         raise CrmlError(f"{name} is one of crml's own classes; choose another name")
-    build, family = _KINDS[match_name(kind, _KINDS, "kind")], match_name(family, FAMILIES, "family")
+    (build, arguments), family = _KINDS[match_name(kind, _KINDS, "kind")], match_name(family, FAMILIES, "family")
     symbol = np.nan if samples_per_symbol is None else Number(1, 1e6).check(samples_per_symbol, "samples_per_symbol")
     rate_hz = np.nan if sample_rate_hz is None else Number(1, 1e12).check(sample_rate_hz, "sample_rate_hz")
 
     def register(function: Function) -> Function:
+        try:
+            inspect.signature(function).bind(*arguments)
+        except TypeError:
+            raise CrmlError(
+                f'with kind="{kind}", the function of {name} must take ({", ".join(arguments)}); change it, or its kind'
+            ) from None
         ADDED[name] = build(name, family, function, symbol, rate_hz)
         _forget_boxes()
         return function

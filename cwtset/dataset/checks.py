@@ -35,7 +35,7 @@ def max_chips(recipe: Recipe) -> int:
 
 def check_radar_recipe(recipe: Recipe) -> None:
     check_classes(recipe)
-    sent, n_samples = sent_classes(recipe), recipe["n_samples"]
+    sent, n_samples = set(sent_classes(recipe)), recipe["n_samples"]
     for length in _whole_values(recipe["barker_length"]):
         barker_code(length)
     if "P2" in sent and any(order % 2 for order in _whole_values(recipe["polyphase_order"])):

@@ -10,9 +10,10 @@ from crml.scenes.drawing.layout import Layout
 from crml.scenes.setup import Setup
 from crml.scenes.signals import Signals
 from crml.waveforms.dispatch import Bursts
-from crml.waveforms.waveform import MIN_BOX_BINS, MIN_CYCLES
+from crml.waveforms.waveform import MIN_CYCLES
 
-_THINNEST_PIECE = 0.1  # Of a burst's width. A thinner piece inside the band is left out.
+_THINNEST_PIECE = 0.25  # Of a burst's width. A thinner piece inside the band is left out,
+_FAINTEST_PIECE = 0.05  # and so is a piece of a packet that has less than this of its mean power.
 
 
 def _realised(layout: Layout, step_rate: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
@@ -39,6 +40,18 @@ def _cut_to_band(signals: Signals, band_hz: float) -> Signals:
     return cut.take(high - low >= thinnest_hz)
 
 
+def _without_pauses(signals: Signals) -> Signals:
+    """Leave out the packets of which an entry sees only a pause."""
+    burst, kept = signals.burst, np.ones(len(signals), bool)
+    visible = signals.stop_sample - signals.start_sample
+    for k in np.flatnonzero(visible < burst.length).tolist():
+        if burst.packet[k] is not None:
+            first, count = (round(samples * burst.step_rate[k]) for samples in (burst.skipped[k], visible[k]))
+            piece = burst.packet[k].samples[first : first + count]
+            kept[k] = np.sum(np.abs(piece) ** 2) > _FAINTEST_PIECE * count
+    return signals.take(kept)
+
+
 def _numbered_within_entries(signals: Signals) -> Signals:
     """Give each entry's emitters the ids 0, 1, ... in the order of their tables."""
     _, firsts, which = np.unique(signals.emitter_id, return_index=True, return_inverse=True)
@@ -53,8 +66,7 @@ def signals_of(setup: Setup, stream: Stream, layout: Layout, snr_db: NDArray[np.
     draws, clock_ratio, shapes = Draws(stream, emitters.id, layout.number), emitters.clock_ratio, emitters.shapes
     start, stop = np.maximum(layout.start, 0), np.minimum(layout.start + layout.length, n_samples)
     step_rate_hz, width_hz = layout.step_rate_hz * clock_ratio, layout.width_hz * clock_ratio
-    if not setup.has_papers_signals:
-        width_hz = np.maximum(width_hz, MIN_BOX_BINS * rate_hz / (stop - start))
+    width_hz = np.maximum(width_hz, setup.min_box_bins * rate_hz / (stop - start))
 
     first = last = np.arange(len(start))  # Each emitter's first burst and its last.
     if setup.highest("bursts") > 1:
@@ -109,6 +121,8 @@ def signals_of(setup: Setup, stream: Stream, layout: Layout, snr_db: NDArray[np.
     )
     if setup.placement == "free":
         signals = _cut_to_band(signals, rate_hz)
+    if setup.has_packets:
+        signals = _without_pauses(signals)
     if setup.has_emitter_columns:
         signals = _numbered_within_entries(signals)
     if setup.placement == "packed":  # The allocator keeps them in order.

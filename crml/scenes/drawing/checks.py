@@ -111,40 +111,47 @@ def check_keys(setup: Setup) -> None:
             _check_packing(setup, table)
 
 
-def _check_width(setup: Setup, table: EmitterTable, widest_hz: float) -> None:
-    recipe, band_hz = table.recipe, table.recipe["sample_rate_hz"]
+def _check_centers(setup: Setup, table: EmitterTable, widest_hz: float) -> None:
+    recipe, half_hz = table.recipe, table.recipe["sample_rate_hz"] / 2
+    key = "hop_hz" if recipe["hop_hz"] else "center_hz"
+    if not (center := recipe[key]):
+        return
+    nearest_hz = max(center.low, -center.high, 0) if isinstance(center, Range) else min(map(abs, center.values))
+    if nearest_hz >= half_hz + widest_hz / 4:
+        raise table.refuse(
+            f"{key} lies outside the band; give offsets from its middle, which is carrier_hz, within {half_hz:g} Hz"
+        )
+    reach_hz = widest_hz / 2 * (1 + max(recipe["clock_ppm"].high, 0) / 1e6)
+    if setup.placement != "free" and max(-center.low, center.high) + reach_hz > half_hz:
+        raise table.refuse(
+            f"{key} reaches {max(center.low, center.high, key=abs):g}, where a box of {widest_hz:.6g} Hz leaves the "
+            f'band; keep it within {half_hz - reach_hz:.6g} Hz of 0, or set placement = "free"'
+        )
+
+
+def _check_width(setup: Setup, table: EmitterTable, limits: Limits) -> None:
+    recipe, band_hz, widest_hz = table.recipe, table.recipe["sample_rate_hz"], limits.widest_hz
     size_key = next(key for key in ("bandwidth_hz", "symbol_rate_hz", "samples_per_symbol") if recipe[key])
     mend = "raise samples_per_symbol" if size_key == "samples_per_symbol" else f"lower {size_key}"
-    key = "hop_hz" if recipe["hop_hz"] else "center_hz"
-    center = recipe[key]
-    if setup.placement == "free":
-        if widest_hz > MAX_BANDS * band_hz:
-            raise table.refuse(f"the widest signal takes {widest_hz:.6g} Hz, over {MAX_BANDS} times the band; {mend}")
-        if center and max(center.low, -center.high) >= (band_hz + widest_hz) / 2:
-            raise table.refuse(
-                f"{key} lies wholly outside the band; give offsets from its middle, within {band_hz / 2:g} Hz"
-            )
-        return
+    if limits.widest_is_standard:
+        mend = "raise sample_rate_hz"
     slot_hz = widest_hz * slot_per_bandwidth(recipe["guard"], recipe["clock_ppm"].high)
-    if slot_hz > band_hz:
+    if setup.placement == "free" and widest_hz > MAX_BANDS * band_hz:
+        raise table.refuse(f"the widest signal takes {widest_hz:.6g} Hz, over {MAX_BANDS} times the band; {mend}")
+    if setup.placement != "free" and slot_hz > band_hz:
         raise table.refuse(
             f"the widest signal needs a slot of {slot_hz:.6g} Hz (guard {recipe['guard']:g} times {widest_hz:.6g} Hz) "
             f'in a band of {band_hz:.6g} Hz; {mend}, lower guard, or set placement = "free"'
-        )
-    reach_hz = widest_hz / 2 * (1 + max(recipe["clock_ppm"].high, 0) / 1e6)
-    if center and max(-center.low, center.high) + reach_hz > band_hz / 2:
-        raise table.refuse(
-            f"{key} reaches {max(center.low, center.high, key=abs):g}, where a box of {widest_hz:.6g} Hz leaves the "
-            f'band; keep it within {band_hz / 2 - reach_hz:.6g} Hz of 0, or set placement = "free"'
         )
 
 
 def check_sizes(setup: Setup, limits: Sequence[Limits]) -> None:
     recipe = setup.recipe
     for table, own in zip(setup.tables, limits, strict=True):
-        _check_width(setup, table, own.widest_hz)
+        _check_width(setup, table, own)
+        _check_centers(setup, table, own.widest_hz)
     if setup.placement == "packed":
-        room = recipe["sample_rate_hz"] / (max(own.narrowest_hz for own in limits) * recipe["guard"])
+        room = recipe["sample_rate_hz"] / (min(own.narrowest_hz for own in limits) * recipe["guard"])
         if min(room, recipe["max_signals"].high) >= MAX_SIGNALS + 1:
             raise CrmlError(
                 f"the band has room for {room:,.0f} of the narrowest signals, and an entry holds at most "

@@ -8,13 +8,19 @@ from numpy.typing import NDArray
 from crml.channel.multipath import Fading, draw_fading
 from crml.compute.table import Table
 from crml.randomness.stream import Draws
+from crml.recipes.keys import Word
 from crml.recipes.values import Range
 from crml.scenes.drawing.sizes import Sizes
 from crml.scenes.setup import EmitterTable, Setup
 from crml.waveforms.dispatch import Dispatcher, Shapes
 from crml.waveforms.waveform import FAMILIES
 
-_GRID = 32  # A design is measured for each value of its keys, so a range is drawn at this many.
+_GRID = 32  # A design is measured for each value of its keys, so a range is drawn at this many,
+_MOST_STEPS = 256  # unless it has no more steps than this.
+
+
+def has_few_steps(value: Range) -> bool:
+    return value.step is not None and value.high - value.low < _MOST_STEPS * value.step
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Emitters(Table):
     waveform: NDArray[np.int64]
     modulation: NDArray[np.int64]
     family: NDArray[np.int64]
-    parameters: dict[str, NDArray[np.float64]]
+    parameters: dict[str, NDArray[np.float64]]  # A word stands as its position among the key's.
     shapes: Shapes
     width_hz: NDArray[np.float64]  # At the nominal clock, and at each level of resizing,
     step_rate_hz: NDArray[np.float64]  # as is this.
@@ -63,7 +69,9 @@ class EmitterSource:
             value = self.recipe[key]
             if not uses.any():
                 drawn = np.full(len(draws), np.nan)
-            elif isinstance(value, Range):
+            elif isinstance(limits := self.recipe.keys[key].limits, Word):
+                drawn = self.recipe.draw_label(key, draws, limits.words).astype(np.float64)
+            elif isinstance(value, Range) and not has_few_steps(value):
                 uniform = draws.uniform(key)
                 is_free = self._dispatcher.is_constellation[self.waveform_numbers[picked]] & (key == "rolloff")
                 drawn = value.quantile(np.where(is_free, uniform, (np.floor(uniform * _GRID) + 0.5) / _GRID))
@@ -74,6 +82,9 @@ class EmitterSource:
             parameters["rolloff"][parameters["nrz_bt"] > 0] = np.nan
         return parameters
 
+    def pick_waveforms(self, draws: Draws) -> NDArray[np.intp]:
+        return self.recipe["modulation"].pick(draws.uniform("modulation"))
+
     def draw_shapes(self, draws: Draws, picked: NDArray[np.intp]) -> tuple[dict[str, NDArray[np.float64]], Shapes]:
         parameters = self._parameters(draws, picked)
         variant = (
@@ -83,7 +94,7 @@ class EmitterSource:
 
     def draw(self, draws: Draws, rows: NDArray[np.int64], levels: NDArray[np.float64]) -> Emitters:
         recipe, count = self.recipe, len(draws)
-        picked = recipe["modulation"].pick(draws.uniform("modulation"))
+        picked = self.pick_waveforms(draws)
         parameters, shapes = self.draw_shapes(draws, picked)
         width_hz, step_rate_hz = self.sizes.widths_and_rates_hz(draws, shapes, levels)
         is_inband = bool(recipe["inband_snr_db"])

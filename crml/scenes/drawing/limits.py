@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crml.recipes.keys import Key, Word
 from crml.recipes.recipe import Recipe
 from crml.scenes.drawing.emitters import EmitterSource
-from crml.scenes.setup import Setup
+from crml.scenes.setup import EmitterTable, Setup
 from crml.waveforms.dispatch import Dispatcher, Shapes
-from crml.waveforms.waveform import MIN_BOX_BINS, Waveform
+from crml.waveforms.waveform import Waveform
 
 # Every packed slot has room for a clock this fast, so that ordinary clock offsets move no signal's place.
 CLOCK_ROOM_PPM = 100
@@ -23,12 +24,10 @@ _SAMPLED_VARIANTS = 1
 class Limits:
     narrowest_hz: float
     widest_hz: float
-    narrowest_steady_hz: float  # Of any box that lasts a whole entry.
     has_line: bool  # Whether one of its waveforms has no width of its own.
-    shares_slots: bool  # Whether all its waveforms take the slot of the widest, which has:
-    highest_floor_hz: float  # this for the least of its `bandwidth_hz`,
-    widest_ratio: float  # or is this many symbol rates wide,
-    widest_standard_hz: float  # or this wide at its standard's rate.
+    widest_is_standard: bool  # Whether the widest box is so by its waveform's own rate, and by no key.
+    varies_by_class: bool  # Whether its waveforms differ in their widths.
+    only_ratio: float  # Every box's width in symbol rates, if that is always the same, and otherwise 0.
 
 
 def slot_per_bandwidth(guard: float, clock_ppm: NDArray[np.float64] | float) -> NDArray[np.float64]:
@@ -36,10 +35,13 @@ def slot_per_bandwidth(guard: float, clock_ppm: NDArray[np.float64] | float) -> 
     return guard * (1 + np.maximum(clock_ppm, CLOCK_ROOM_PPM) / 1e6)
 
 
+def _extremes(recipe: Recipe, key: Key) -> set[float]:
+    value = recipe[key.name]
+    return set(map(key.limits.words.index, value.values)) if isinstance(key.limits, Word) else {value.low, value.high}
+
+
 def _corners(setup: Setup, recipe: Recipe, waveform: Waveform, every_variant: bool) -> Iterator[dict[str, float]]:
-    ends = {
-        key.name: {recipe[key.name].low, recipe[key.name].high} for key in waveform.keys if key in setup.waveform_keys
-    }
+    ends = {key.name: _extremes(recipe, key) for key in waveform.keys if key in setup.waveform_keys}
     variants = waveform.variants if every_variant or waveform.is_packet else min(waveform.variants, _SAMPLED_VARIANTS)
     ends["variant"] = set(range(max(variants, 1)))
     return (dict(zip(ends, values, strict=True)) for values in itertools.product(*ends.values()))
@@ -63,10 +65,21 @@ def symbol_rate_limits_hz(recipe: Recipe) -> tuple[float, float]:
     return recipe["sample_rate_hz"] / period.high, recipe["sample_rate_hz"] / period.low
 
 
+def _check_size_keys(table: EmitterTable, shapes: Shapes) -> None:
+    names = ", ".join(table.waveforms)
+    for key in {"symbol_rate_hz", "samples_per_symbol"} & table.given.keys():
+        if np.isnan(shapes.symbol).all():
+            mend = "give bandwidth_hz instead" if shapes.width.any() else "remove it"
+            raise table.refuse(f"{key} means nothing to {names}, which has no symbols of a known length; {mend}")
+    if "bandwidth_hz" in table.given and not shapes.width.any():
+        raise table.refuse(f"bandwidth_hz means nothing to {names}, whose box follows from its length; remove it")
+
+
 def find_limits(setup: Setup, source: EmitterSource, dispatcher: Dispatcher, *, every_variant: bool = False) -> Limits:
     """Refuse a table in which a waveform cannot fill its box. Variants are measured only where one might not."""
     recipe, sizes = source.recipe, source.sizes
     waveform, shapes = _extreme_shapes(setup, source, dispatcher, every_variant=every_variant)
+    _check_size_keys(source.table, shapes)
     if given := recipe["bandwidth_hz"]:
         lows = np.where(shapes.width > 0, np.clip(sizes.min_widths_hz(shapes), given.low, given.high), 0)
         highs = available = np.where(shapes.width > 0, given.high, 0)
@@ -76,10 +89,7 @@ def find_limits(setup: Setup, source: EmitterSource, dispatcher: Dispatcher, *, 
         available, ratios = lows, unit - standard_hz
     needed = sizes.min_widths_hz(shapes, sizes.min_steps(shapes))
     is_sampled = np.array([own.variants > _SAMPLED_VARIANTS and not own.is_packet for own in setup.waveforms])[waveform]
-    if (
-        not every_variant
-        and (is_sampled & ((_VARIANT_SPREAD * needed > available) | (setup.placement == "packed"))).any()
-    ):
+    if not every_variant and (is_sampled & (_VARIANT_SPREAD * needed > available)).any():
         return find_limits(setup, source, dispatcher, every_variant=True)
     if (needed > available).any():
         worst = np.argmax(np.where(needed > available, needed, 0))
@@ -91,17 +101,16 @@ def find_limits(setup: Setup, source: EmitterSource, dispatcher: Dispatcher, *, 
         )
 
     rate_hz, n_samples = recipe["sample_rate_hz"], recipe["n_samples"]
-    steady_hz = 0 if setup.has_papers_signals else MIN_BOX_BINS * rate_hz / n_samples
+    steady_hz = setup.min_box_bins * rate_hz / n_samples
     shortest = min(max(recipe["duration_s"].low * rate_hz, 1), n_samples)
     widths = np.round(np.column_stack([lows, highs]), 3)
     varies_by_class = len({frozenset(map(tuple, widths[waveform == k].tolist())) for k in set(waveform.tolist())}) > 1
+    has_free_rolloff = recipe["rolloff"].low < recipe["rolloff"].high
     return Limits(
         narrowest_hz=max(lows.min(), steady_hz),
         widest_hz=max(highs.max(), steady_hz * n_samples / shortest),
-        narrowest_steady_hz=steady_hz,
         has_line=bool((shapes.width == 0).any()),
-        shares_slots=varies_by_class or not (given or np.ptp(ratios) or np.ptp(standard_hz)),
-        highest_floor_hz=lows.max(),
-        widest_ratio=ratios.max(),
-        widest_standard_hz=standard_hz.max(),
+        widest_is_standard=bool(standard_hz[highs.argmax()]),
+        varies_by_class=varies_by_class,
+        only_ratio=0 if np.ptp(ratios) or standard_hz.any() or is_sampled.any() or has_free_rolloff else ratios[0],
     )

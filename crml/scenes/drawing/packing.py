@@ -1,6 +1,5 @@
 """The placement `packed`: steady signals fill the band, by the paper's allocator."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,18 +15,14 @@ from crml.scenes.drawing.sizes import AS_DRAWN
 from crml.scenes.setup import Setup
 
 
-def _slot_width_hz(setup: Setup, source: EmitterSource, limits: Limits, draws: Draws) -> NDArray[np.float64]:
-    """Where classes differ in width, each takes the widest one's slot, so that none finds room more often."""
-    recipe, sizes = source.recipe, source.sizes
-    if not limits.shares_slots:
-        _, shapes = source.draw_shapes(draws, np.zeros(len(draws), np.intp))
-        widths_hz = sizes.widths_and_rates_hz(draws, shapes, AS_DRAWN)[0]
-    elif recipe["bandwidth_hz"]:
-        widths_hz = sizes.given_widths_hz(draws, np.full(len(draws), limits.highest_floor_hz), AS_DRAWN)
+def _slot_widths_hz(setup: Setup, source: EmitterSource, limits: Limits, draws: Draws) -> NDArray[np.float64]:
+    recipe = source.recipe
+    if limits.only_ratio:  # That saves drawing the waveform of every slot that is tried.
+        widths_hz = source.sizes.symbol_rates_hz(draws, AS_DRAWN)[:, 0] * limits.only_ratio
     else:
-        rates_hz = sizes.symbol_rates_hz(draws, AS_DRAWN)
-        widths_hz = np.maximum(rates_hz * limits.widest_ratio, limits.widest_standard_hz)
-    widths_hz = widths_hz[:, 0] if setup.has_papers_signals else np.maximum(widths_hz[:, 0], limits.narrowest_steady_hz)
+        _, shapes = source.draw_shapes(draws, source.pick_waveforms(draws))
+        widths_hz = source.sizes.widths_and_rates_hz(draws, shapes, AS_DRAWN)[0][:, 0]
+    widths_hz = np.maximum(widths_hz, setup.min_box_bins * recipe["sample_rate_hz"] / recipe["n_samples"])
     clock_ppm = recipe.draw("clock_ppm", draws) if recipe["clock_ppm"].high > CLOCK_ROOM_PPM else 0.0
     return widths_hz * slot_per_bandwidth(recipe["guard"], clock_ppm)
 
@@ -43,19 +38,28 @@ def pack(
     recipe, stream = setup.recipe, entries.stream
     sent = [(source, own) for source, own in zip(sources, limits, strict=True) if source.table.count.high]
 
-    def draw_slot_hz(draws: Draws) -> NDArray[np.float64]:
-        return functools.reduce(np.maximum, (_slot_width_hz(setup, source, own, draws) for source, own in sent))
+    def pick_tables(draws: Draws) -> NDArray[np.intp]:
+        weights = tuple(source.table.count.mean for source, _ in sent)
+        return Choice(tuple(range(len(sent))), weights).pick(draws.uniform("emitter"))
 
-    most = np.where(is_empty, 0, recipe.draw("max_signals", entries))
-    found = allocate(stream, entries.ids, band_hz=recipe["sample_rate_hz"], max_signals=most, draw_slot_hz=draw_slot_hz)
+    def draw_slot_hz(draws: Draws) -> NDArray[np.float64]:
+        slots_hz = [_slot_widths_hz(setup, source, own, draws) for source, own in sent]
+        return slots_hz[0] if len(sent) == 1 else np.array(slots_hz)[pick_tables(draws), np.arange(len(draws))]
+
+    found = allocate(
+        stream,
+        entries.ids,
+        band_hz=recipe["sample_rate_hz"],
+        max_signals=np.where(is_empty, 0, recipe.draw("max_signals", entries)),
+        draw_slot_hz=draw_slot_hz,
+        is_fair=len(sent) > 1 or sent[0][1].varies_by_class,
+    )
     rows = np.repeat(np.arange(len(entries)), np.diff(found.offsets))
     draws, count = Draws(stream, entries.ids[rows], found.numbers), len(rows)
     if len(sent) == 1:
         emitters = sent[0][0].draw(draws, rows, AS_DRAWN)
     else:
-        weights = Choice(tuple(range(len(sent))), tuple(source.table.count.mean for source, _ in sent))
-        picked = weights.pick(draws.uniform("emitter"))
-        parts = []
+        picked, parts = pick_tables(draws), []
         for k, (source, _) in enumerate(sent):
             own = picked == k
             parts.append(source.draw(Draws(stream, draws.ids[own], draws.signals[own]), rows[own], AS_DRAWN))

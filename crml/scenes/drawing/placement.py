@@ -195,14 +195,14 @@ def _lay_out(
     queue: NDArray, order: NDArray, areas: NDArray, kept: int, seed: int, given: tuple, state: NDArray
 ) -> bool:
     """Place the first `kept` of `queue`, in the order of their positions in `order`. Return whether all found room."""
-    plane, wishes, places, _ = given
+    plane, wishes, places, boxes = given
     equal_area = plane.band_hz * plane.n_samples / plane.guard / max(kept, 1)
     state[0] = seed + kept
     for k in range(0 if kept <= _CROWD else 2, len(_PASSES), 1 if kept <= _CROWD else 3):
         last_level, is_tight = min(_PASSES[k, 0], wishes.width_hz.shape[1] - 1), _PASSES[k, 1] > 0
         if _is_too_full(queue[:kept], last_level, given):
             continue
-        count = 0
+        count, boxes[0] = 0, 0  # A first emitter reads that row, which must not be another layout's.
         for rank, position in enumerate(order):
             if position >= kept:
                 continue
@@ -265,10 +265,10 @@ def _place_entries(
         while True:  # A search for the most that fit, which starts with all of them and ends with its answer laid out.
             if _lay_out(queue, order, areas, kept, seeds[group], given, state):
                 fits = kept
-                if fails == fits + 1:
+                if fails <= fits + 1:
                     break
             else:
-                fails = kept
+                fits, fails = min(fits, kept - 1), kept
             kept = (fits + fails) // 2
         owed = queue[fits] if 0 < fits < len(queue) else -1
         for e in queue[fits if is_real else 0 :]:

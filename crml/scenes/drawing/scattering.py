@@ -84,6 +84,16 @@ def _wishes(setup: Setup, draws: Draws, emitters: Emitters, trains: Trains) -> W
     )
 
 
+def _thinned_out(
+    emitters: Emitters, is_crowded: NDArray[np.bool_], draws: Draws, chances: NDArray
+) -> NDArray[np.bool_]:
+    """Return which of the emitters that crowded entries have placed are dropped too. Each entry keeps at least one."""
+    margins = np.where(is_crowded, draws.uniform("thinning") - chances[emitters.table], -np.inf)
+    safest = np.full(emitters.row.max(initial=0) + 1, -np.inf)
+    np.maximum.at(safest, emitters.row, margins)
+    return is_crowded & (margins < np.minimum(safest[emitters.row], 0))
+
+
 def scatter(
     setup: Setup, sources: Sequence[EmitterSource], entries: Draws, is_empty: NDArray[np.bool_], crowding: Crowding
 ) -> Layout:
@@ -101,8 +111,9 @@ def scatter(
     placed = np.zeros_like(asked)
     np.add.at(placed, (emitters.row[is_placed], emitters.table[is_placed]), 1)
     if crowding.thinning is not None:
-        is_crowded = (placed < asked)[emitters.row].any(axis=1)
-        is_placed &= ~(is_crowded & (draws.uniform("thinning") < crowding.thinning[emitters.table]))
+        is_placed &= ~_thinned_out(
+            emitters, is_placed & (placed < asked)[emitters.row].any(axis=1), draws, crowding.thinning
+        )
     kept = np.flatnonzero(is_placed[trains.emitter] & ~np.isnan(places.center_hz))
     emitter = trains.emitter[kept]
     level = places.level[emitter]

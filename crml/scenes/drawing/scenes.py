@@ -1,6 +1,7 @@
 """Drawing a recipe's scenes."""
 
 import functools
+import sys
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,11 +43,13 @@ class SceneDrawer:
         if setup.placement != "packed":
             # Packed recipes do not wait for these.
             from crml.scenes.drawing.scattering import scatter
-            from crml.scenes.drawing.trial import plan_crowding
+            from crml.scenes.drawing.trial import plan_scattering
 
-            crowding, self._signals_each = plan_crowding(setup, self._sources)
-            self._fill = functools.partial(scatter, setup, self._sources, crowding=crowding)
+            plan = plan_scattering(setup, self._sources)
+            self._signals_each, self.entries_at_once = plan.signals_each, plan.entries_at_once
+            self._fill = functools.partial(scatter, setup, self._sources, crowding=plan.crowding)
         else:
+            self.entries_at_once = sys.maxsize
             self._fill = functools.partial(pack, setup, self._sources, self.limits)
 
     def _lay_out(self, entries: Draws) -> Layout:

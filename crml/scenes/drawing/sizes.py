@@ -56,10 +56,9 @@ class Sizes:
 
     def __init__(self, setup: Setup, table: EmitterTable) -> None:
         recipe = self._recipe = table.recipe
-        self._has_min_length = not setup.has_papers_signals  # The paper's signals are as narrow as a recipe asks.
+        self._has_min_length = setup.min_box_bins > 0
         self._slow_clock = 1 / (1 + min(recipe["clock_ppm"].low, 0) / 1e6)
-        # The preset's samples_per_symbol is always there, so only a table's own stretches a standard's rate.
-        self._keeps_own_rate = not (recipe["symbol_rate_hz"] or "samples_per_symbol" in table.given)
+        self._gives_symbol_rate = not {"symbol_rate_hz", "samples_per_symbol"}.isdisjoint(table.given)
 
     def min_steps(self, shapes: Shapes) -> NDArray[np.float64]:
         """The shortest that a burst, or the part of it in an entry, may be."""
@@ -80,7 +79,7 @@ class Sizes:
             steps * shapes.width * self._slow_clock * rate_hz / np.where(shapes.is_packet, recipe["n_samples"], longest)
         )
 
-    def given_widths_hz(self, draws: Draws, floors_hz: NDArray, levels: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _given_widths_hz(self, draws: Draws, floors_hz: NDArray, levels: NDArray[np.float64]) -> NDArray[np.float64]:
         wanted = self._recipe["bandwidth_hz"]
         return np.minimum(_resized(wanted, draws, "bandwidth_hz", levels, floors_hz[:, None]), wanted.high)
 
@@ -89,8 +88,12 @@ class Sizes:
         if not shapes.has_modulator.any():
             return shapes.width[:, None] * symbol_rates_hz
         usual = np.where(shapes.width > 0, _USUAL_EXCESS, 0)
-        widths_hz = np.where(shapes.follows_symbol_rate, shapes.width * shapes.symbol, usual)[:, None] * symbol_rates_hz
-        is_standard = ~np.isnan(shapes.rate_hz) & self._keeps_own_rate
+        has_symbols = ~np.isnan(shapes.symbol)
+        follows = has_symbols if self._gives_symbol_rate else shapes.follows_symbol_rate  # A table's own always holds.
+        widths_hz = np.where(follows, shapes.width * shapes.symbol, usual)[:, None] * symbol_rates_hz
+        # A preset's samples_per_symbol is always there, so that alone does not stretch a standard's rate.
+        is_stretched = follows & (self._gives_symbol_rate or bool(self._recipe["symbol_rate_hz"]))
+        is_standard = ~np.isnan(shapes.rate_hz) & ~is_stretched
         return np.where(is_standard[:, None], (shapes.width * shapes.rate_hz)[:, None], widths_hz)
 
     def symbol_rates_hz(self, draws: Draws, levels: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -102,7 +105,7 @@ class Sizes:
         """Return each emitter's width and its steps a second. A tone has no width, and any rate serves it."""
         width = shapes.width[:, None]
         if self._recipe["bandwidth_hz"]:
-            widths_hz = np.where(width > 0, self.given_widths_hz(draws, self.min_widths_hz(shapes), levels), 0)
+            widths_hz = np.where(width > 0, self._given_widths_hz(draws, self.min_widths_hz(shapes), levels), 0)
             return widths_hz, np.where(width > 0, widths_hz / np.maximum(width, 1e-9), 1)
         rates_hz = self.symbol_rates_hz(draws, levels)
         widths_hz = self.widths_at(shapes, rates_hz)

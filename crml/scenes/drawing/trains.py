@@ -13,7 +13,8 @@ from crml.scenes.drawing.emitters import Emitters, EmitterSource
 from crml.scenes.keys import MAX_SIGNALS
 
 BURST_SHIFT = 20  # A burst's number is its emitter's, plus its place in the train shifted so far.
-CENTER_TRIES = 8
+# A centre that finds no room is drawn again, at these offsets along its values, so that a short list is tried whole.
+_CENTER_TRIES = np.array([0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15]) / 16
 _LONGEST = 2**40  # Samples. Longer gaps and bursts are all the same to an entry.
 
 
@@ -33,8 +34,8 @@ class Trains(Table):
 def _centers_hz(recipe: Recipe, of_emitters: Draws, of_bursts: Draws) -> NDArray[np.float64]:
     key, draws = ("hop_hz", of_bursts) if recipe["hop_hz"] else ("center_hz", of_emitters)
     if not (value := recipe[key]) or value.low == value.high:
-        return np.full((len(draws), CENTER_TRIES), float(value.low) if value else np.nan)
-    return value.quantile(np.column_stack([draws.uniform(key, k) for k in range(CENTER_TRIES)])).astype(np.float64)
+        return np.full((len(draws), len(_CENTER_TRIES)), float(value.low) if value else np.nan)
+    return value.quantile((draws.uniform(key)[:, None] + _CENTER_TRIES) % 1).astype(np.float64)
 
 
 def _draw_bursts(

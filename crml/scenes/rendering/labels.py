@@ -5,11 +5,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from crml.recipes.keys import Word
 from crml.scenes.setup import Setup
 from crml.scenes.signals import Scenes, Signals
 from crml.waveforms.waveform import MIN_BOX_BINS
 
 _SPUR_MARGIN_DB = 3
+_DRAWN_COLUMNS = (
+    *("modulation", "family", "center_hz", "bandwidth_hz", "start_sample", "stop_sample"),
+    *("symbol_rate_hz", "clock_ppm", "backoff_db", "linewidth_hz"),
+)
 
 
 def _emitter_labels(signals: Signals) -> dict[str, NDArray]:
@@ -30,11 +35,13 @@ def scene_labels(setup: Setup, scenes: Scenes, powers: NDArray[np.float64]) -> d
         raise FloatingPointError(
             f"a signal of entry {scenes.ids[signals.row[~np.isfinite(power_db)][0]]} is not finite"
         )
+    word_keys = (key.name for key in setup.waveform_keys if isinstance(key.limits, Word))
     signal_snr_db = power_db + scenes.snr_db[signals.row]
     return {
-        **vars(signals),
+        **{name: getattr(signals, name) for name in _DRAWN_COLUMNS},
         **vars(signals.fading),
         **signals.parameters,
+        **{name: np.nan_to_num(signals.parameters[name], nan=-1) for name in word_keys},
         **(_emitter_labels(signals) if setup.has_emitter_columns else {}),
         "sample_rate_hz": np.full(len(scenes.ids), recipe["sample_rate_hz"]),
         "snr_db": scenes.snr_db,

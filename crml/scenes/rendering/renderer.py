@@ -12,7 +12,7 @@ from crml.channel.noise import fill_noise
 from crml.channel.receiver import draw_receiver, receive
 from crml.channel.transmitter import Transmissions, transmit
 from crml.compute.buffers import empty_floats
-from crml.dataset.entries import Entries
+from crml.dataset.entries import Entries, concatenate
 from crml.errors import CrmlError
 from crml.randomness.stream import Draws, Stream
 from crml.recipes.recipe import Recipe
@@ -59,6 +59,8 @@ class SceneRenderer:
         return math.ceil(sum(column.stored_bytes(self.drawer.mean_signals) for column in self.columns))
 
     def render(self, stream: Stream, ids: NDArray[np.int64]) -> Entries:
+        if len(ids) > (step := self.drawer.entries_at_once):
+            return concatenate([self.render(stream, ids[first : first + step]) for first in range(0, len(ids), step)])
         scenes, recipe = self.drawer.draw(stream, ids), self.recipe
         iq = empty_floats(len(ids), 2, recipe["n_samples"])
         fill_noise(stream.key("noise"), ids, 10 ** (-scenes.snr_db / 20) if recipe["noise"] else np.zeros(len(ids)), iq)

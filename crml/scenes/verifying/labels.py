@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from crml.dataset.entries import Entries
 from crml.dataset.measurement import Measurement, share_of
+from crml.recipes.keys import Word
 from crml.recipes.recipe import Recipe
 from crml.scenes.setup import EmitterTable, Setup
 from crml.scenes.verifying.emissions import Air
@@ -30,6 +31,8 @@ _PREFIX_ROUNDING = 1 / 256
 def _is_within(recipe: Recipe, name: str, values: NDArray[np.float64]) -> NDArray[np.bool_]:
     if name == "duty_cycle":  # The period is fitted to the box.
         return (values > 0) & (values <= 1)
+    if isinstance(limits := recipe.keys[name].limits, Word):
+        return np.isin(values, [-1, *map(limits.words.index, recipe[name].values)])
     slack = _PREFIX_ROUNDING if name == "cyclic_prefix" else 0
     return (recipe[name].low - slack <= values) & (values <= recipe[name].high + slack)
 
@@ -59,8 +62,8 @@ def _recipe_can_give(setup: Setup, entries: Entries, air: Air) -> NDArray[np.boo
     good = (start >= 0) & (start < stop) & (stop <= n_samples) & (air.has_bursts | (stop - start == n_samples))
     good &= entries["sample_rate_hz"][entries.signal_rows] == recipe["sample_rate_hz"]
     good &= np.any([_table_can_give(table, entries) for table in setup.tables], axis=0)
-    for name, classes in entries.classes.items():
-        good &= (signals[name] >= 0) & (signals[name] < len(classes))
+    for name in {"modulation", "waveform", "family", "channel"} & signals.keys():
+        good &= (signals[name] >= 0) & (signals[name] < len(entries.classes[name]))
     for name in _RECEIVER_KEYS if recipe["receiver"] else ():
         if name in entries:
             good &= _is_within(recipe, name, entries[name])[entries.signal_rows]

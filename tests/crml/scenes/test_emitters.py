@@ -83,6 +83,11 @@ def test_tables_take_the_place_of_a_presets_classes_and_counts():
     assert set(np.diff(batch.offsets)) == {0, 3}
 
 
+def test_a_tables_own_symbol_rate_holds_for_any_waveform_with_symbols():
+    batch = crml.simulate(recipe=PLAIN | {"emitter.802.11.waveform": "OFDM-64", "emitter.802.11.symbol_rate_hz": 2e3})
+    assert (batch.classes["modulation"], batch.signals["symbol_rate_hz"]) == (("802.11",), pytest.approx(2e3))
+
+
 def test_the_order_of_tables_only_numbers_the_classes():
     one, other = simulate(5, a=BURST, b=BURST | {"waveform": "FM"}), simulate(5, b=BURST | {"waveform": "FM"}, a=BURST)
     np.testing.assert_array_equal(one["iq"], other["iq"])
@@ -152,7 +157,7 @@ def test_fading_runs_on_from_burst_to_burst():
 
 
 @pytest.mark.parametrize("waveform", ["QPSK", "OFDM-64"])
-@pytest.mark.parametrize(("center_hz", "width_hz"), [(4.5e5, 3e5), (-5.6e5, 2e5), (1e5, 2.5e6)])
+@pytest.mark.parametrize(("center_hz", "width_hz"), [(4.5e5, 3e5), (-5.4e5, 2e5), (1e5, 2.5e6)])
 def test_the_bands_edge_cuts_a_signal_and_nothing_wraps(waveform, center_hz, width_hz):
     """The same signal, sampled 8 times as fast and then filtered, is the reference."""
     table = {"waveform": waveform, "bandwidth_hz": width_hz, "center_hz": center_hz}
@@ -193,7 +198,14 @@ def test_free_signals_overlap_and_the_middle_of_the_band_is_untouched():
         ({}, {"meter": {}}, r"\[emitter.meter\]: it has no waveform"),
         ({}, {"a": {"waveform": "QSPK"}}, r"of waveform in \[emitter.a\]; did you mean"),
         ({}, {"a": {"waveform": "FM", "fm_indx": 2}}, r"'fm_indx' in \[emitter.a\]; did you mean 'fm_index'"),
-        ({}, {"FM": {"snr_db": 3}}, r"snr_db in \[emitter.FM\] holds for the whole entry; move it"),
+        ({}, {"FM": {"snr_db": 3}}, "give inband_snr_db or power_db"),
+        ({}, {"FM": {"gain_db": 3}}, r"gain_db in \[emitter.FM\] holds for the whole entry; move it"),
+        ({}, {"FM": {"symbol_rate_hz": 1e4}}, "give bandwidth_hz instead"),
+        ({}, {"tone": {"bandwidth_hz": 1e4}}, "bandwidth_hz means nothing to tone"),
+        ({"count": 2}, {"FM": {}}, "count is a key of an emitter"),
+        ({"wifi": {"waveform": "FM"}}, {"FM": {}}, r"write \[emitter.wifi\]"),
+        ({}, {"802": {"11": {}}}, r'write \[emitter."802.11"\]'),
+        ({"placement": "free"}, {"FM": {"hop_hz": [-2e6, 2e6]}}, "hop_hz lies outside the band"),
         ({}, {"FM": {"modulation": "QPSK"}}, "give waveform instead"),
         ({}, {"FM": {"count": -1}}, r"count in \[emitter.FM\] must be"),
         ({}, {"FM": {"fsk_index": 1}}, r"\[emitter.FM\]: fsk_index means nothing to FM"),
@@ -202,7 +214,7 @@ def test_free_signals_overlap_and_the_middle_of_the_band_is_untouched():
         ({}, {"a": BURST | {"gap_s": 2}}, "give bursts"),
         ({}, {"FM": {"center_hz": 0, "hop_hz": 0}}, "both given"),
         ({}, {"FM": {"hop_hz": [0, 868e6]}}, r"\[emitter.FM\]: hop_hz reaches 8.68e\+08"),
-        ({"placement": "free"}, {"FM": {"center_hz": 868e6}}, "wholly outside the band"),
+        ({"placement": "free"}, {"FM": {"center_hz": 868e6}}, "which is carrier_hz"),
         ({}, {"FM": {"bandwidth_hz": 9e5}}, r"\[emitter.FM\]: the widest signal .* lower bandwidth_hz"),
         ({}, {"FM": {"channel": "rayleigh", "doppler_hz": 1e5}}, r"\[emitter.FM\]: doppler_hz reaches"),
         ({}, {"a": BURST | {"duration_s": 2e-5}}, r"\[emitter.a\]: QPSK must be .* fill its box"),

@@ -68,9 +68,34 @@ def test_emitters_are_resized_within_their_range_only_when_they_must_be():
 
 
 @pytest.mark.parametrize(("width_hz", "delivered"), [(4.5e4, 0.9), (6e4, 0.75)])
-def test_crowding_lowers_the_counts_of_all_tables_alike(width_hz, delivered):
+def test_crowding_lowers_the_counts_of_all_tables_alike(width_hz, delivered, caplog):
     """At 60 kHz two of the big ones never fit together."""
     tables = {"big": {"waveform": "FM", "count": [0, 1, 1, 2], "bandwidth_hz": width_hz}}
     tables["small"] = {"waveform": "QPSK", "count": [1, 2, 3], "bandwidth_hz": 6e3}
     scenes, _ = drawn(None, {"emitter": tables, "empty_fraction": 0}, 4000)
     assert np.bincount(scenes.signals.modulation) / [4000, 8000] == pytest.approx(delivered, abs=0.025)
+    assert np.diff(scenes.offsets).min() == 1
+    assert delivered > 0.8 or "every table gets about 7" in caplog.text
+
+
+def test_packing_unlike_classes_still_fills_the_band():
+    scenes, _ = drawn(None, {"classes": ["tone", "QPSK"], "empty_fraction": 0}, 500)
+    assert len(scenes.signals) / 500 > 8
+    for row in range(20):
+        own = scenes.signals.take(slice(*scenes.offsets[row : row + 2]))
+        assert (np.diff(own.center_hz) >= 1.5 * (own.bandwidth_hz[1:] + own.bandwidth_hz[:-1]) / 2).all()
+
+
+def test_a_short_list_of_centres_is_tried_whole():
+    scenes, _ = drawn(None, {"center_hz": [-4e4, 0, 4e4], "max_signals": 3, "empty_fraction": 0}, 500)
+    assert (np.diff(scenes.offsets) == 3).all()
+
+
+def test_hundreds_of_emitters_are_placed_whatever_their_batch():
+    recipe = select_recipe(
+        None, None, {"sample_rate_hz": 1e6, "n_samples": 16384, "duration_s": 5e-4, "max_signals": 300}
+    )
+    drawer = SceneDrawer(Setup(recipe[1]))
+    both, second = (drawer.draw(Stream(0, "train"), np.array(ids)) for ids in ([0, 1], [1]))
+    assert len(second.signals) > 100
+    np.testing.assert_array_equal(both.signals.center_hz[both.offsets[1] :], second.signals.center_hz)

@@ -114,8 +114,9 @@ def test_recorded_bursts_are_centred_trimmed_and_sent_at_their_own_speed(tmp_pat
         ({"kind": "packet"}, lambda random: np.zeros(99), "all zeros"),
         ({"kind": "packet"}, lambda random: np.ones((2, 99)), "in one row"),
         ({"kind": "packet"}, lambda random: random.normal(999), "more samples for each cycle"),
+        ({}, lambda random: np.ones(99), r"must take \(count, random\)"),
         ({"kind": "recorded"}, lambda: [np.ones(99)], "sample_rate_hz"),
-        ({"kind": "recorded", "sample_rate_hz": 1e6}, list, "no recorded burst"),
+        ({"kind": "recorded", "sample_rate_hz": 1e6}, lambda: [], "no recorded burst"),
         (
             {"kind": "recorded", "sample_rate_hz": 2e6},
             lambda: [recording(b"abcd", 0, 0, 5)],
@@ -129,6 +130,25 @@ def test_a_bad_packet_is_refused(options, function, cause):
         crml.simulate(recipe=PLAIN | {"emitter": {"mine": {}}})
 
 
+@pytest.mark.parametrize("spoil", [np.real, lambda samples: samples + 5])
+def test_a_recordings_mirror_image_and_dc_offset_are_not_sent(spoil):
+    payload = b"\x35\x9a\x0f\x66\xc3\x5a"
+    register = crml.waveform("mine", kind="recorded", sample_rate_hz=2e6, samples_per_symbol=200)
+    register(lambda: [spoil(recording(payload, 0.21, 0))])
+    entry = crml.simulate(recipe=PLAIN | {"emitter": {"mine": {}}})[0]
+    assert entry["bandwidth_hz"] == pytest.approx(21e3, rel=0.2)
+    assert np.packbits(received_bits(entry, 0)[1:]).tobytes() == payload
+
+
+def test_an_entry_that_sees_only_a_pause_gets_no_box():
+    frames = np.repeat([1, 0, 1, 0, 1], 4000)
+    register = crml.waveform("mine", kind="packet", sample_rate_hz=1e6)
+    register(lambda random: frames * fsk_samples(random.bytes(250), 10)[:20_000])
+    batch = crml.simulate(recipe=PLAIN | {"n_samples": 2048, "emitter": {"mine": {}}}, entries=100)
+    assert 30 < len(batch.signal_rows) < 100
+    assert batch.signals["signal_power_db"].min() > -14
+
+
 def test_a_table_of_packets_takes_no_duration():
     add_meter()
     with pytest.raises(crml.CrmlError, match="duration_s means nothing to mine"):
@@ -138,6 +158,14 @@ def test_a_table_of_packets_takes_no_duration():
 def test_the_architecture_pages_waveform_works_as_one_file(tmp_path):
     page = (Path(__file__).parents[3] / "docs/architecture.md").read_text()
     (tmp_path / "beacon.py").write_text(re.search(r"```py\n(.*?)```", page, re.S)[1])
+    (tmp_path / "modes.py").write_text("""
+from crml.recipes.keys import Key, Word
+from crml.waveforms.families.fsk import fsk
+from crml.waveforms.waveform import Waveform
+
+MODE = Key("mode", "signal", ["slow", "fast"], Word(("slow", "unused", "fast")), "Its levels.")
+WAVEFORMS = [Waveform("modal", "FSK", lambda mode: fsk({"slow": 2, "fast": 4}[mode]), (MODE,))]
+""")
     code = """
 import sys, crml, crml.waveforms.families as families
 families.__path__.append(sys.argv[1])
@@ -147,6 +175,12 @@ crml.verify(written)
 signals = entries.signals
 assert [len(payload) / 2 - 2 for payload in signals["payload"]] == signals["beacon_bytes"].tolist()
 assert abs(signals["symbol_rate_hz"] - 10e3).max() < 1
+recipe["emitter"]["modal"] = {}
+crml.verify(written := crml.generate(recipe=recipe, entries=20, splits="train", out=sys.argv[1] + "/modes"))
+signals = crml.load(written).signals
+assert set(signals["mode"]) == {-1, 0, 2}
+ratios = signals["bandwidth_hz"] / signals["symbol_rate_hz"]
+assert ratios[signals["mode"] == 0].max() < 1.5 < ratios[signals["mode"] == 2].min()
 print(crml.simulate(split="test")["data_id"][0], len(crml.simulate("wide").classes["modulation"]))
 """
     printed = subprocess.run([sys.executable, "-c", code, tmp_path], stdout=subprocess.PIPE, text=True, check=True)
