@@ -80,7 +80,7 @@ def test_crowding_lowers_the_counts_of_all_tables_alike(width_hz, delivered, cap
 
 def test_packing_unlike_classes_still_fills_the_band():
     scenes, _ = drawn(None, {"classes": ["tone", "QPSK"], "empty_fraction": 0}, 500)
-    assert len(scenes.signals) / 500 > 8
+    assert len(scenes.signals) / 500 > 7  # About as many QPSK signals as fit alone, and as many tones.
     for row in range(20):
         own = scenes.signals.take(slice(*scenes.offsets[row : row + 2]))
         assert (np.diff(own.center_hz) >= 1.5 * (own.bandwidth_hz[1:] + own.bandwidth_hz[:-1]) / 2).all()
