@@ -11,6 +11,7 @@ from crml.scenes.verifying.receiver import Receiver
 
 _BURST_FRAME = 512  # Bursts leave stretches of time free, so their entries are cut into frames.
 _AMPLIFIER_WIDENING = 2  # Its third-order products lie within this many times the low-pass's reach.
+_FILTER_TAIL = 32  # The channel's and the receiver's filters spread a burst over up to this many more samples.
 _WINDOW_LEAK = 1e-8
 _SWITCHING_LEAK = 0.05  # In the frames where a burst starts or ends.
 _MOST_LEAK = 0.02  # A frame is used if all that leaks into its free bins is under this share of their noise.
@@ -22,7 +23,8 @@ def _free_cells(
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
     """Return which cells of (entries, frames, bins) no emission reaches, and what leaks into each frame's."""
     n_entries, n_frames, size = shape
-    first, stop = np.minimum(emissions.start // size, n_frames), np.minimum(-(-emissions.stop // size), n_frames)
+    first = np.clip((emissions.start - _FILTER_TAIL) // size, 0, n_frames)
+    stop = np.minimum(-(-(emissions.stop + _FILTER_TAIL) // size), n_frames)
     reach = (
         emissions.reach * np.where(emissions.regrowth > 0, _AMPLIFIER_WIDENING, 1) * emissions.width + emissions.doppler
     )
@@ -46,8 +48,10 @@ def _free_cells(
         delay = emissions.stop - emissions.start - emissions.length
         for edge in (emissions.start, emissions.start + emissions.length - 1):
             splatter = peak * _SWITCHING_LEAK * (emissions.width > 0)
-            np.add.at(switching, (emissions.row, np.minimum(edge // size, n_frames)), splatter)
-            np.add.at(switching, (emissions.row, np.minimum((edge + delay) // size + 1, n_frames)), -splatter)
+            np.add.at(switching, (emissions.row, np.clip((edge - _FILTER_TAIL) // size, 0, n_frames)), splatter)
+            np.add.at(
+                switching, (emissions.row, np.minimum((edge + delay + _FILTER_TAIL) // size + 1, n_frames)), -splatter
+            )
     return free, np.maximum(np.cumsum(steps + switching, axis=1)[:, :-1], 0)
 
 
