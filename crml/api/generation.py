@@ -10,7 +10,7 @@ from typing import Any, Literal
 from crml.errors import CrmlError, match_name, whole_number
 from crml.kinds import all_kinds
 from crml.kinds.selection import RecipeFile, find_preset, select_recipe
-from crml.kinds.source import MAX_ENTRIES, Source
+from crml.kinds.source import BATCH_BYTES, MAX_ENTRIES, Source
 from crml.storage.card import generated_card_body
 from crml.storage.folder import check_capacity, current_manifest
 from crml.storage.manifest import FORMATS
@@ -68,7 +68,7 @@ def generate(
     base, chosen = select_recipe(preset, recipe, set)
     shares = parse_splits(splits) if isinstance(splits, str) else base.splits if splits is None else splits
     sizes = split_sizes(whole_number(base.entries if entries is None else entries, "entries", 1, MAX_ENTRIES), shares)
-    format, jobs = match_name(format, FORMATS, "format"), check_jobs(jobs)
+    format = match_name(format, FORMATS, "format")
     name = base.name if recipe is None else "recipe" if isinstance(recipe, Mapping) else Path(recipe).stem
     folder = Path("data", name) if out is None else Path(out).expanduser()
 
@@ -78,8 +78,12 @@ def generate(
         seed = int(old.seed) if old and old.seed and old.seed_is_random and not overwrite else secrets.randbits(128)
     sources = {name: Source(chosen, 0 if seed is None else seed, name) for name in sizes}
     first = next(iter(sources.values()))
+    total_bytes = sum(sizes.values()) * first.entry_bytes
+    jobs = (
+        1 if jobs is None and total_bytes < BATCH_BYTES else check_jobs(jobs)
+    )  # Counting the cores would take longer.
     # Planning takes time for each shard, so a size that cannot fit is refused first.
-    check_capacity(folder, sum(sizes.values()) * first.entry_bytes)
+    check_capacity(folder, total_bytes)
     plan = plan_dataset(
         {sources[name]: size for name, size in sizes.items()}, preset=base.name, format=format, seed_is_random=is_random
     )

@@ -1,5 +1,6 @@
 """What a recipe key can hold: a choice among values, or a range. A constant is a choice of one."""
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,17 +15,21 @@ class Choice:
     values: tuple[Any, ...]
     weights: tuple[float, ...] | None = None
 
-    @property
+    @functools.cached_property
     def low(self) -> Any:
         return min(self.values)
 
-    @property
+    @functools.cached_property
     def high(self) -> Any:
         return max(self.values)
 
     @property
     def mean(self) -> float:
         return float(np.average(self.values, weights=self.weights))
+
+    @functools.cached_property
+    def _array(self) -> NDArray[Any]:
+        return np.array(self.values)
 
     def pick(self, uniform: NDArray[np.float64]) -> NDArray[np.intp]:
         """Map numbers in [0, 1) to positions in `values`."""
@@ -34,7 +39,7 @@ class Choice:
         return np.searchsorted(edges[:-1] / edges[-1], uniform, side="right")
 
     def quantile(self, uniform: NDArray[np.float64]) -> NDArray[Any]:
-        return np.array(self.values)[self.pick(uniform)]
+        return self._array[self.pick(uniform)]
 
     def plain(self) -> Any:
         """Return the value as a recipe file spells it."""
