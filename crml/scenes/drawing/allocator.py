@@ -60,24 +60,19 @@ def _fill_band(
     return count
 
 
-@kernel
-def _fill_bands(width: float, most: NDArray, slots: NDArray, uniforms: NDArray, free: NDArray, layout: tuple) -> bool:
-    offsets, numbers, centers = layout
-    for entry in range(len(most)):
-        at = offsets[entry]
-        count = _fill_band(width, most[entry], slots[entry], uniforms[entry], free, numbers[at:], centers[at:])
-        if count < 0:
-            return False
-        offsets[entry + 1] = at + count
-    return True
-
-
 @inline
 def _fill_band_fairly(
-    width: float, most: float, slots: NDArray, uniforms: NDArray, free: NDArray, numbers: NDArray, centers: NDArray
+    width: float,
+    most: float,
+    slots: NDArray,
+    uniforms: NDArray,
+    free: NDArray,
+    numbers: NDArray,
+    centers: NDArray,
+    imaginary: int,
 ) -> int:
     attempt = count = 0
-    for _ in range(_IMAGINARY_ENTRIES + 1):
+    for _ in range(imaginary + 1):
         free[0, 0], free[0, 1], count = -width / 2, width / 2, 0
         while count < most:
             if attempt == len(slots):
@@ -101,13 +96,19 @@ def _fill_band_fairly(
 
 
 @kernel
-def _fill_bands_fairly(
-    width: float, most: NDArray, slots: NDArray, uniforms: NDArray, free: NDArray, layout: tuple
+def _fill_bands(
+    width: float, most: NDArray, slots: NDArray, uniforms: NDArray, free: NDArray, layout: tuple, imaginary: int | None
 ) -> bool:
+    """With no `imaginary` entries it is the paper's allocator. numba sees None, and does not compile the fair one."""
     offsets, numbers, centers = layout
     for entry in range(len(most)):
         at = offsets[entry]
-        count = _fill_band_fairly(width, most[entry], slots[entry], uniforms[entry], free, numbers[at:], centers[at:])
+        if imaginary is None:
+            count = _fill_band(width, most[entry], slots[entry], uniforms[entry], free, numbers[at:], centers[at:])
+        else:
+            count = _fill_band_fairly(
+                width, most[entry], slots[entry], uniforms[entry], free, numbers[at:], centers[at:], imaginary
+            )
         if count < 0:
             return False
         offsets[entry + 1] = at + count
@@ -124,12 +125,12 @@ def allocate(
     is_fair: bool,
 ) -> Allocation:
     """Fill each entry's band: draw a slot, place it anywhere it fits, and do the same on each side of it."""
-    attempts, fill = (32, _fill_bands_fairly) if is_fair else (16, _fill_bands)
+    attempts, imaginary = (32, _IMAGINARY_ENTRIES) if is_fair else (16, None)
     while True:
         draws = Draws(stream, ids[:, None], np.arange(attempts))
         slots, uniforms = (values.reshape(-1, attempts) for values in (draw_slot_hz(draws), draws.uniform("position")))
         layout = Allocation(np.zeros(len(ids) + 1, np.int64), np.empty(len(draws), np.int64), np.empty(len(draws)))
-        if fill(band_hz, max_signals, slots, uniforms, np.empty((attempts + 1, 2)), tuple(layout)):
+        if _fill_bands(band_hz, max_signals, slots, uniforms, np.empty((attempts + 1, 2)), tuple(layout), imaginary):
             count = layout.offsets[-1]
             return Allocation(layout.offsets, layout.numbers[:count], layout.centers_hz[:count].copy())
         attempts *= 2
