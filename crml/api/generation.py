@@ -79,9 +79,8 @@ def generate(
     sources = {name: Source(chosen, 0 if seed is None else seed, name) for name in sizes}
     first = next(iter(sources.values()))
     total_bytes = sum(sizes.values()) * first.entry_bytes
-    jobs = (
-        1 if jobs is None and total_bytes < BATCH_BYTES else check_jobs(jobs)
-    )  # Counting the cores would take longer.
+    # For one batch, counting the cores would take longer than the work.
+    jobs = 1 if jobs is None and total_bytes < BATCH_BYTES else check_jobs(jobs)
     # Planning takes time for each shard, so a size that cannot fit is refused first.
     check_capacity(folder, total_bytes)
     plan = plan_dataset(

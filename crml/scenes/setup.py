@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crml.channel.impairment_keys import TRANSMITTER_KEYS, keys_in_use
 from crml.errors import CrmlError, match_name
@@ -40,6 +41,11 @@ class EmitterTable:
         """The class of each of `waveforms`."""
         labels = table_classes(self.name, self.given) if self.name else self.waveforms
         return labels if len(labels) == len(self.waveforms) else labels * len(self.waveforms)
+
+    def counts_at(self, uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Return the number of emitters that each uniform draw asks for."""
+        counts = self.count.quantile(uniforms)
+        return np.where(np.isinf(counts), DEFAULT_EMITTERS, counts).astype(np.int64)
 
     def refuse(self, message: str) -> CrmlError:
         return CrmlError(f"[emitter.{self.name}]: {message}" if self.name else message)

@@ -14,7 +14,7 @@ from crml.scenes.drawing.placement import Plane, Wishes, place
 from crml.scenes.drawing.sizes import AS_DRAWN, RESIZED
 from crml.scenes.drawing.trains import Trains, draw_trains
 from crml.scenes.keys import MIN_BURST_SAMPLES
-from crml.scenes.setup import DEFAULT_EMITTERS, Setup
+from crml.scenes.setup import Setup
 from crml.waveforms.waveform import MIN_BOX_BINS
 
 _TABLE_SHIFT = 12  # An emitter's number is its place among its table's, plus that table's shifted so far.
@@ -32,8 +32,7 @@ class Crowding:
 
 def _draw_counts(setup: Setup, source: EmitterSource, groups: Draws) -> NDArray[np.int64]:
     purpose = f"count of {source.table.name}" if setup.has_tables else "max_signals"
-    counts = source.table.count.quantile(groups.uniform(purpose))
-    return np.where(np.isinf(counts), DEFAULT_EMITTERS, counts).astype(np.int64)
+    return source.table.counts_at(groups.uniform(purpose))
 
 
 def _chance(setup: Setup, key: str, draws: Draws) -> NDArray[np.bool_]:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crml.randomness.stream import Draws
-from crml.recipes.recipe import Recipe
 from crml.recipes.values import Choice, Distribution, Range
 from crml.scenes.setup import EmitterTable, Setup
 from crml.waveforms.dispatch import Shapes
@@ -36,19 +35,10 @@ def _resized(value: Distribution, draws: Draws, key: str, levels: NDArray, floor
     return drawn if floors is None else np.maximum(drawn, floors)
 
 
-def _symbol_rates_hz(recipe: Recipe, draws: Draws, levels: NDArray[np.float64]) -> NDArray[np.float64]:
-    if recipe["symbol_rate_hz"]:
-        return _resized(recipe["symbol_rate_hz"], draws, "symbol_rate_hz", levels)
-    periods = recipe["samples_per_symbol"]
-    drawn = recipe.draw("samples_per_symbol", draws)[:, None]
-    if len(levels) == 1:
-        return recipe["sample_rate_hz"] / drawn
-    if isinstance(periods, Range):  # The longest period is the narrowest.
-        resized = periods.quantile(1 - (1 - draws.uniform("samples_per_symbol")[:, None]) * levels - 1e-12)
-    else:
-        listed = np.unique(periods.values)[::-1]
-        resized = listed[(np.searchsorted(-listed, -drawn) * levels).astype(np.intp)]
-    return recipe["sample_rate_hz"] / np.where(levels == 1, drawn, resized)
+def _step_rates_hz(widths_hz: NDArray[np.float64], shapes: Shapes) -> NDArray[np.float64]:
+    """A tone has no width, and any rate serves it."""
+    width = shapes.width[:, None]
+    return np.where(width > 0, widths_hz / np.maximum(width, 1e-9), 1)
 
 
 class Sizes:
@@ -97,21 +87,31 @@ class Sizes:
         return np.where(is_standard[:, None], (shapes.width * shapes.rate_hz)[:, None], widths_hz)
 
     def symbol_rates_hz(self, draws: Draws, levels: NDArray[np.float64]) -> NDArray[np.float64]:
-        return _symbol_rates_hz(self._recipe, draws, levels)
+        recipe = self._recipe
+        if recipe["symbol_rate_hz"]:
+            return _resized(recipe["symbol_rate_hz"], draws, "symbol_rate_hz", levels)
+        periods = recipe["samples_per_symbol"]
+        drawn = recipe.draw("samples_per_symbol", draws)[:, None]
+        if len(levels) == 1:
+            return recipe["sample_rate_hz"] / drawn
+        if isinstance(periods, Range):  # The longest period is the narrowest.
+            resized = periods.quantile(1 - (1 - draws.uniform("samples_per_symbol")[:, None]) * levels - 1e-12)
+        else:
+            listed = np.unique(periods.values)[::-1]
+            resized = listed[(np.searchsorted(-listed, -drawn) * levels).astype(np.intp)]
+        return recipe["sample_rate_hz"] / np.where(levels == 1, drawn, resized)
 
     def widths_and_rates_hz(
         self, draws: Draws, shapes: Shapes, levels: NDArray[np.float64]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Return each emitter's width and its steps a second. A tone has no width, and any rate serves it."""
-        width = shapes.width[:, None]
+        """Return each emitter's width and its steps a second."""
         if self._recipe["bandwidth_hz"]:
-            widths_hz = np.where(width > 0, self._given_widths_hz(draws, self.min_widths_hz(shapes), levels), 0)
-            return widths_hz, np.where(width > 0, widths_hz / np.maximum(width, 1e-9), 1)
+            widths_hz = self._given_widths_hz(draws, self.min_widths_hz(shapes), levels)
+            return np.where(shapes.width[:, None] > 0, widths_hz, 0), _step_rates_hz(widths_hz, shapes)
         rates_hz = self.symbol_rates_hz(draws, levels)
         widths_hz = self.widths_at(shapes, rates_hz)
         if shapes.has_modulator.any():
-            own_rates_hz = np.where(width > 0, widths_hz / np.maximum(width, 1e-9), 1)
-            rates_hz = np.where(shapes.has_modulator[:, None], own_rates_hz, rates_hz)
+            rates_hz = np.where(shapes.has_modulator[:, None], _step_rates_hz(widths_hz, shapes), rates_hz)
         return widths_hz, rates_hz
 
     def durations_s(self, draws: Draws, shapes: Shapes, rates_hz: NDArray, levels: NDArray) -> NDArray[np.float64]:

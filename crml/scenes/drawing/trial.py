@@ -11,7 +11,7 @@ from crml.randomness.stream import Draws, Stream
 from crml.scenes.drawing.emitters import EmitterSource
 from crml.scenes.drawing.scattering import Crowding, scatter
 from crml.scenes.keys import MAX_SIGNALS
-from crml.scenes.setup import DEFAULT_EMITTERS, EmitterTable, Setup
+from crml.scenes.setup import EmitterTable, Setup
 
 _STREAM = Stream(0, "size")
 _ROUNDS = 4  # An entry that may be crowded lays out three imaginary ones before itself.
@@ -50,7 +50,7 @@ def _run(setup: Setup, sources: Sequence[EmitterSource], entries: int, rounds: i
     return _Trial(np.concatenate(asked), np.concatenate(placed), signals, steps)
 
 
-def _mend(setup: Setup, table: EmitterTable) -> str:
+def _mend(table: EmitterTable) -> str:
     mend = "lower count, the widths, the lengths or guard"
     if key := next((key for key in ("center_hz", "hop_hz") if table.recipe[key]), None):
         where = "" if key in table.given else ", which it takes from the recipe or its preset"
@@ -71,9 +71,9 @@ def _check(setup: Setup, trial: _Trial) -> None:
         f" and those of {others}" if others else ""
     )
     if crowded > 0.5:
-        raise worst.refuse(f"its count cannot be met, as {cause}; {_mend(setup, worst)}")
+        raise worst.refuse(f"its count cannot be met, as {cause}; {_mend(worst)}")
     if (share := trial.delivered.min()) < _NOTABLE_SHARE:
-        message = f"{cause}, so every table gets about {share:.0%} of its count; {_mend(setup, worst)}."
+        message = f"{cause}, so every table gets about {share:.0%} of its count; {_mend(worst)}."
         logging.getLogger("crml").warning("%s", worst.refuse(message))
 
 
@@ -87,16 +87,14 @@ def _thinning(trial: _Trial) -> NDArray[np.float64]:
 class Plan:
     crowding: Crowding
     signals_each: float  # About how many an entry has, unless it is empty.
-    entries_at_once: int = (
-        _MOST_STEPS  # Whole packets are held from drawing to rendering, however little of them is seen.
-    )
+    # Whole packets are held from drawing to rendering, however little of them is seen.
+    entries_at_once: int = _MOST_STEPS
 
 
 def plan_scattering(setup: Setup, sources: Sequence[EmitterSource]) -> Plan:
     """Find how to keep the classes' shares, and refuse a recipe that mostly cannot be met."""
     if not setup.has_emitter_columns:  # It asks for no more than fit, and each emitter is one signal.
-        counts = setup.tables[0].count.quantile(np.linspace(0, 1, _FIRST_ENTRIES, endpoint=False))
-        signals_each = np.where(np.isinf(counts), DEFAULT_EMITTERS, counts).mean()
+        signals_each = setup.tables[0].counts_at(np.linspace(0, 1, _FIRST_ENTRIES, endpoint=False)).mean()
         return Plan(Crowding(_ROUNDS if setup.may_crowd else 1), signals_each)
     trial, crowding = _run(setup, sources, _FIRST_ENTRIES, 1), Crowding()
     _check(setup, trial)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from crml.compute.buffers import empty_floats
 from crml.compute.lanes import WIDTH
+from crml.dsp.bands import fft_offsets
+from crml.dsp.samples import as_complex
 from crml.scenes.signals import Signals
 
 _REACH = 1  # A signal is cut if it is within this many widths of the edge. Its skirts end before that.
@@ -41,12 +43,10 @@ def write_cut(send: Sender, signal: Signals, band_hz: float, first_sample: int, 
     size = 2 * WIDTH * scipy.fft.next_fast_len(math.ceil((wanted + 2 * margin) / (2 * WIDTH)))
     planes = empty_floats(1, 2, times * size + WIDTH)
     send(_oversampled(signal, times), times, times * (first_sample - margin), np.array([times * size]), planes)
-    samples = np.empty(times * size, np.complex64)
-    samples.real, samples.imag = planes[0, :, : times * size]
-    spectrum = scipy.fft.fft(samples, norm="forward", overwrite_x=True)
+    spectrum = scipy.fft.fft(as_complex(planes[0, :, : times * size]), norm="forward", overwrite_x=True)
 
     shift = round((center - sent_center) * size)  # In bins. The rest of the way is a phasor.
-    bins = np.fft.ifftshift(np.arange(size) - size // 2) + shift
+    bins = fft_offsets(size) + shift
     inside = np.clip((0.5 - np.abs(sent_center + bins / size)) / transition, 0, 1)
     gains = np.where(np.abs(bins) < len(spectrum) / 2, np.sin(np.pi / 2 * inside) ** 2, 0).astype(np.float32)
     cut = scipy.fft.ifft(spectrum.take(bins, mode="wrap") * gains, norm="forward", overwrite_x=True)[margin:][:wanted]

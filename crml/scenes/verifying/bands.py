@@ -4,6 +4,8 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
+from crml.dsp.levels import running_totals
+from crml.dsp.samples import power_of
 from crml.scenes.verifying.receiver import Receiver
 
 LEAST_GAIN = 0.05  # Where the passband is lower than this, it is not undone.
@@ -18,13 +20,10 @@ def _energy_below(iq: NDArray, receiver: Receiver, stretches: NDArray[np.int64],
     else:
         for own, (row, start, stop) in zip(samples, stretches.tolist(), strict=True):
             own.real[: stop - start], own.imag[: stop - start] = iq[row, :, start:stop]
-    spectra = np.abs(scipy.fft.fft(samples, norm="ortho", overwrite_x=True))
-    np.square(spectra, out=spectra)
+    spectra = power_of(scipy.fft.fft(samples, norm="ortho", overwrite_x=True))
     if (gains := receiver.passband(rows[:, None], np.arange(size) / size)).ndim:
         spectra /= np.maximum(gains, LEAST_GAIN)
-    below = np.zeros((len(stretches), size + 1))
-    np.cumsum(spectra, axis=1, dtype=np.float64, out=below[:, 1:])
-    return below
+    return running_totals(spectra)
 
 
 def band_energies(
